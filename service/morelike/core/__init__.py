@@ -1,0 +1,1 @@
+"""Names, limits, errors and value types that every other package shares."""

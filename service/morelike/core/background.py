@@ -1,0 +1,45 @@
+"""Periodic work, and how a long-running process is told to stop."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+
+from morelike.core.errors import MorelikeError
+
+_log = logging.getLogger(__name__)
+_RETRY_SECONDS = 1.0
+
+
+def repeat(action: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
+    """Run `action` on a thread of its own, with a pause between runs. Failures are logged."""
+
+    def loop() -> None:
+        while not until.wait(seconds):
+            try:
+                action()
+            except Exception as error:
+                expected = isinstance(error, MorelikeError)
+                _log.warning("background work failed: %s", error, exc_info=not expected)
+                until.wait(_RETRY_SECONDS)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    return thread
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that the first SIGINT or SIGTERM sets. A second one ends the process at once."""
+    stopping = threading.Event()
+
+    def handle(number: int, _: FrameType | None) -> None:
+        if stopping.is_set():
+            os._exit(128 + number)
+        # The interrupted code may hold the event's lock.
+        threading.Thread(target=stopping.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stopping

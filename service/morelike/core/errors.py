@@ -1,0 +1,77 @@
+"""Every failure that morelike reports to a caller."""
+
+
+class MorelikeError(Exception):
+    """Base of all morelike failures. `reason` is the stable name that travels in `ErrorInfo`."""
+
+    reason = "INTERNAL"
+
+
+class InvalidArgumentError(MorelikeError):
+    """The request is malformed, and will fail again unless it changes."""
+
+    reason = "INVALID_ARGUMENT"
+
+
+class BadPictureError(InvalidArgumentError):
+    """The picture is cut off, damaged or too large."""
+
+    reason = "BAD_PICTURE"
+
+
+class NotAPictureError(BadPictureError):
+    """The bytes are in none of the supported picture formats."""
+
+    reason = "NOT_A_PICTURE"
+
+
+class NotFoundError(MorelikeError):
+    """The collection, image or session does not exist."""
+
+    reason = "NOT_FOUND"
+
+
+class AlreadyExistsError(MorelikeError):
+    """A collection of that name exists."""
+
+    reason = "ALREADY_EXISTS"
+
+
+class FailedPreconditionError(MorelikeError):
+    """The request is well formed, but the state of the service does not allow it."""
+
+    reason = "FAILED_PRECONDITION"
+
+
+class ConflictError(MorelikeError):
+    """Another call changed the same thing first."""
+
+    reason = "CONFLICT"
+
+
+class LimitError(MorelikeError):
+    """A stated limit is reached, or storage is full."""
+
+    reason = "LIMIT_REACHED"
+
+
+class UnavailableError(MorelikeError):
+    """The server or something it depends on cannot be reached. Retrying is safe."""
+
+    reason = "UNAVAILABLE"
+
+
+class DeadlineError(MorelikeError):
+    """Time ran out. A write may still take effect."""
+
+    reason = "DEADLINE_EXCEEDED"
+
+
+def error_for(reason: str, message: str) -> MorelikeError:
+    """Rebuild an error that crossed a process boundary as a reason and a message."""
+    kinds = [MorelikeError]
+    for kind in kinds:
+        if kind.reason == reason:
+            return kind(message)
+        kinds.extend(kind.__subclasses__())
+    return MorelikeError(message)

@@ -1,0 +1,120 @@
+"""Accepting pictures, and waiting until workers have made them searchable."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from morelike.core.errors import ConflictError, DeadlineError, InvalidArgumentError, MorelikeError
+from morelike.core.metadata import check_text, encode_metadata, shown
+from morelike.core.resources import ImageInfo
+from morelike.engine.sandbox import Sandbox
+from morelike.state.jobs import BULK_QUEUE, SINGLE_QUEUE
+from morelike.state.state import State
+
+_POLL_SECONDS = 0.02
+_STREAM_WINDOW = 256
+
+
+@dataclass(frozen=True)
+class Add:
+    """With `metadata` None, an image that exists keeps its own."""
+
+    collection: str
+    id: str
+    data: bytes
+    metadata: Mapping[str, object] | None = None
+    wait: bool = True
+    request_id: str = ""
+
+
+class Outcome(NamedTuple):
+    id: str
+    result: ImageInfo | MorelikeError
+
+
+class _Ticket(NamedTuple):
+    generation: str
+    id: str
+    version: str
+    wait: bool
+
+
+class Ingestion:
+    """`wanted` tells whether the caller is still there. An accepted add goes on without it."""
+
+    def __init__(self, state: State, inspector: Sandbox) -> None:
+        self._state = state
+        self._inspector = inspector
+
+    def add(self, add: Add, wanted: Callable[[], bool]) -> ImageInfo:
+        result = self._await(self._accept(add, SINGLE_QUEUE), wanted)
+        if isinstance(result, MorelikeError):
+            raise result
+        return result
+
+    def add_stream(
+        self, adds: Iterable[Add | Outcome], wanted: Callable[[], bool]
+    ) -> Iterator[Outcome]:
+        """One outcome for each add, in order. Adds are accepted up to a window ahead of those."""
+        accepted: queue.Queue[_Ticket | Outcome | Exception | None] = queue.Queue(_STREAM_WINDOW)
+
+        def hand_over(item: _Ticket | Outcome | Exception | None) -> bool:
+            while wanted():
+                with suppress(queue.Full):
+                    accepted.put(item, timeout=1)
+                    return True
+            return False
+
+        def accept_all() -> None:
+            try:
+                if all(hand_over(self._try_accept(add)) for add in adds):
+                    hand_over(None)
+            except Exception as error:
+                hand_over(error)
+
+        threading.Thread(target=accept_all, daemon=True).start()
+        while wanted():
+            try:
+                item = accepted.get(timeout=1)
+            except queue.Empty:
+                continue
+            if item is None:
+                return
+            if isinstance(item, Exception):
+                raise item
+            yield item if isinstance(item, Outcome) else Outcome(item.id, self._await(item, wanted))
+
+    def _try_accept(self, add: Add | Outcome) -> _Ticket | Outcome:
+        if isinstance(add, Outcome):
+            return add
+        try:
+            return self._accept(add, BULK_QUEUE)
+        except InvalidArgumentError as error:
+            return Outcome(add.id, error)
+
+    def _accept(self, add: Add, queue: str) -> _Ticket:
+        check_text(add.id)
+        metadata = b"" if add.metadata is None else encode_metadata(add.metadata)
+        generation = self._state.collections.get(add.collection).generation
+        self._inspector.inspect(add.data)
+        version = self._state.images.add(
+            generation, add.id, add.data, metadata, queue, add.request_id
+        )
+        return _Ticket(generation, add.id, version, add.wait)
+
+    def _await(self, ticket: _Ticket, wanted: Callable[[], bool]) -> ImageInfo | MorelikeError:
+        while True:
+            [entry] = self._state.images.read(ticket.generation, [ticket.id])
+            if entry is None:
+                return ConflictError(f"image {shown(ticket.id)} was removed by a later call")
+            if not entry.is_pending(ticket.version):
+                return self._state.images.failure(ticket.generation, ticket.version) or entry.info()
+            if not ticket.wait:
+                return entry.info()
+            if not wanted():
+                raise DeadlineError("the image is still queued; check that a worker is running")
+            time.sleep(_POLL_SECONDS)

@@ -1,0 +1,106 @@
+"""One model applied to one view of a collection: the best images, and the most instructive."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from morelike.core.resources import Hit
+from morelike.core.tables import Array, largest
+from morelike.learning.learner import Learner, Model
+from morelike.store.fields import MISSING
+from morelike.store.rows import View
+
+# With at most this many images to choose from, each is scored exactly.
+EXACT_IMAGES = 10_000
+_SHORTLIST = 1500
+_SHORTLIST_PER_RESULT = 6
+_SCATTERED = 500
+
+
+class Scored(NamedTuple):
+    rows: Array
+    scores: Array
+
+    def at(self, places: Array | slice) -> "Scored":
+        return Scored(self.rows[places], self.scores[places])
+
+
+class Ranker:
+    """Masks have one entry for each row of the view. No row is scored twice. For one thread."""
+
+    def __init__(self, learner: Learner, model: Model, view: View) -> None:
+        self.view = view
+        self._learner = learner
+        self._model = model
+        self._scored = Scored(np.zeros(0, np.int64), np.zeros(0, np.float32))
+        self._direction: Array | None = None
+
+    def score(self, rows: Array) -> Array:
+        """Exact scores of distinct rows in increasing order."""
+        known = self._scored
+        new = rows[~np.isin(rows, known.rows, assume_unique=True)] if len(known.rows) else rows
+        if len(new):
+            every = np.concatenate([known.rows, new])
+            scores = np.concatenate([known.scores, self._model.score(self.view.images, new)])
+            known = self._scored = Scored(every, scores).at(np.argsort(every, kind="stable"))
+        return np.asarray(known.scores[np.searchsorted(known.rows, rows)])
+
+    def best(self, allowed: Array, count: int, group_by: str = "") -> Scored:
+        """The best `count` allowed rows, best first, with at most one for each value of a field."""
+        if not group_by:
+            candidates = self._candidates(allowed, count)
+            return candidates.at(largest(candidates.scores, count))
+        groups = self.view.groups(group_by)
+        found: list[Scored] = []
+        allowed = allowed.copy()
+        while count > 0 and len((candidates := self._candidates(allowed, count)).rows):
+            ranked = candidates.at(largest(candidates.scores, len(candidates.rows)))
+            keys = np.where(groups[ranked.rows] == MISSING, -1 - ranked.rows, groups[ranked.rows])
+            found.append(ranked.at(np.sort(np.unique(keys, return_index=True)[1])[:count]))
+            count -= len(found[-1].rows)
+            self.exclude(allowed, found[-1].rows, group_by)
+        if not found:
+            return self._scored.at(np.zeros(0, np.int64))
+        merged = Scored(*map(np.concatenate, zip(*found, strict=True)))
+        return merged.at(largest(merged.scores, len(merged.rows)))
+
+    def exclude(self, allowed: Array, rows: Array, group_by: str = "") -> None:
+        """Take these rows, and all that share a group with one, out of a mask."""
+        allowed[rows] = False
+        if group_by:
+            groups = self.view.groups(group_by)
+            taken = groups[rows]
+            allowed &= ~np.isin(groups, taken[taken != MISSING])
+
+    def suggest(self, allowed: Array, count: int) -> Scored:
+        candidates = self._candidates(allowed, count, scattered=True)
+        return candidates.at(self._learner.suggest(self._model, self.view.images, *candidates, count))
+
+    def hit(self, row: int, score: float) -> Hit:
+        return Hit(self.view.id(row), score, score > 0, self.view.metadata(row))
+
+    def hits(self, scored: Scored) -> list[Hit]:
+        return list(map(self.hit, scored.rows.tolist(), scored.scores.tolist()))
+
+    def _candidates(self, allowed: Array, count: int, scattered: bool = False) -> Scored:
+        """Allowed rows that very likely include the best `count`.
+
+        The boundary of a common concept lies far below those. `scattered` adds rows from all over
+        the collection, of which some are then near it.
+        """
+        sketch, index = self._learner.sketch, self.view.index
+        wanted = max(_SHORTLIST, _SHORTLIST_PER_RESULT * count)
+        available = int(np.count_nonzero(allowed))
+        if not (sketch and index.size) or available <= max(EXACT_IMAGES, 4 * wanted):
+            rows = np.flatnonzero(allowed)
+            return Scored(rows, self.score(rows))
+        if self._direction is None:
+            self._direction = sketch.direction(self.view.fit.arrays, self._model)
+        rows = index.shortlist(self._direction, wanted, allowed)
+        if scattered:
+            draws = min(len(allowed), _SCATTERED * len(allowed) // available)
+            drawn = np.random.default_rng(self._model.training.labelled).integers(
+                len(allowed), size=draws
+            )
+            rows = np.union1d(rows, drawn[allowed[drawn]])
+        return Scored(rows, self.score(rows))

@@ -1,0 +1,1 @@
+"""Simulated sessions on labelled pictures, for presets and baselines."""

@@ -1,0 +1,92 @@
+"""DINOv2, built as an OpenVINO graph straight from the publisher's weights."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from safetensors.numpy import load_file
+
+# OpenVINO reports usage when it is imported, unless this module cannot be found.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+SIDE = 224
+GRID = 16
+WIDTH = 384
+_PATCH = SIDE // GRID
+_HEADS = 6
+_LAYERS = 12
+_PIXEL_MEAN = np.float32([0.485, 0.456, 0.406]) * 255
+_PIXEL_SPREAD = np.float32([0.229, 0.224, 0.225]) * 255
+
+Weights = dict[str, NDArray[np.float32]]
+
+
+class Network:
+    """One compiled copy of `facebook/dinov2-small`. Not for use by two threads at once."""
+
+    def __init__(self, weights: Path, threads: int = 1) -> None:
+        settings = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        compiled = openvino.Core().compile_model(_graph(load_file(weights)), "CPU", settings)
+        self._request = compiled.create_infer_request()
+
+    def tokens(self, picture: Image.Image) -> NDArray[np.float32]:
+        """The class token, then the patch tokens row by row: shape (1 + GRID², WIDTH)."""
+        pixels = np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
+        scaled = (pixels - _PIXEL_MEAN) / _PIXEL_SPREAD
+        patches = scaled.reshape(GRID, _PATCH, GRID, _PATCH, 3).transpose(0, 2, 4, 1, 3)
+        tokens: NDArray[np.float32] = self._request.infer([patches.reshape(1, GRID**2, -1)])[0][0]
+        return tokens
+
+
+def _positions(trained: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Resample the trained square grid of position vectors, shape (n², WIDTH), to GRID²."""
+    side = round(len(trained) ** 0.5)
+    # Keys' cubic with a = -0.75 and no antialiasing, as the reference model resamples.
+    centres = (np.arange(GRID) + 0.5) * side / GRID - 0.5
+    gap = np.abs(centres[:, None] - np.arange(-1, side + 1))
+    near = (1.25 * gap - 2.25) * gap**2 + 1
+    far = -0.75 * (((gap - 5) * gap + 8) * gap - 4)
+    taps = np.select([gap < 1, gap < 2], [near, far]).astype(np.float32)
+    padded = np.pad(trained.reshape(side, side, -1), ((1, 1), (1, 1), (0, 0)), "edge")
+    grid = np.einsum("ai,bj,ijc->abc", taps, taps, padded, optimize=True)
+    return np.asarray(grid.reshape(GRID**2, -1))
+
+
+def _graph(weights: Weights) -> Any:
+    def linear(x: Any, name: str, gain: NDArray[np.float32] | float = 1.0) -> Any:
+        bias = weights[f"{name}.bias"]
+        matrix = weights[f"{name}.weight"].reshape(len(bias), -1) * np.reshape(gain, (-1, 1))
+        return ops.add(ops.matmul(x, matrix.astype(np.float32), False, True), bias * gain)
+
+    def normed(x: Any, name: str) -> Any:
+        unit = ops.mvn(x, np.array([2]), True, 1e-6, "inside_sqrt")
+        return ops.add(ops.multiply(unit, weights[f"{name}.weight"]), weights[f"{name}.bias"])
+
+    def attention(x: Any, name: str) -> Any:
+        swap = np.array([0, 2, 1, 3])
+        split = np.array([1, -1, _HEADS, WIDTH // _HEADS])
+        heads = [
+            ops.transpose(ops.reshape(linear(x, f"{name}.{part}"), split, False), swap)
+            for part in ("query", "key", "value")
+        ]
+        mixed = ops.transpose(ops.scaled_dot_product_attention(*heads), swap)
+        return ops.reshape(mixed, np.array([1, -1, WIDTH]), False)
+
+    patches = ops.parameter([1, GRID**2, 3 * _PATCH**2], np.float32)
+    positions = weights["embeddings.position_embeddings"][0]
+    x = ops.add(linear(patches, "embeddings.patch_embeddings.projection"), _positions(positions[1:]))
+    x = ops.concat([ops.constant(weights["embeddings.cls_token"] + positions[0]), x], 1)
+    for index in range(_LAYERS):
+        layer = f"encoder.layer.{index}"
+        gains = [weights[f"{layer}.layer_scale{step}.lambda1"] for step in (1, 2)]
+        attended = attention(normed(x, f"{layer}.norm1"), f"{layer}.attention.attention")
+        x = ops.add(x, linear(attended, f"{layer}.attention.output.dense", gains[0]))
+        hidden = ops.gelu(linear(normed(x, f"{layer}.norm2"), f"{layer}.mlp.fc1"), "erf")
+        x = ops.add(x, linear(hidden, f"{layer}.mlp.fc2", gains[1]))
+    return openvino.Model([normed(x, "layernorm")], [patches])

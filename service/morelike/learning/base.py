@@ -1,0 +1,83 @@
+"""The parts that a learner is made of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from morelike.core.tables import Array, Arrays, Table
+
+# The base kernels that a pool puts forward, in the form that its selector reads.
+Offer = TypeVar("Offer")
+
+# One additive part of a decision function: (images, rows) -> a value for each of the rows.
+Term = Callable[[Table, Array], Array]
+
+
+@dataclass(frozen=True)
+class Training:
+    """A session's labelled images, oldest first, then any unlabelled background images.
+
+    `signs` is +1 for relevant and -1 for the rest. At least one image is relevant.
+    """
+
+    images: Table
+    signs: Array
+    labelled: int
+
+    @property
+    def relevant(self) -> Array:
+        return np.flatnonzero(self.signs > 0)
+
+    @property
+    def has_both_signs(self) -> bool:
+        return bool((self.signs < 0).any())
+
+
+class Kernel(ABC):
+    """k(x, y) = compare(embed(x), embed(y)). The comparison is a dot product unless overridden."""
+
+    @abstractmethod
+    def embed(self, images: Table, rows: Array) -> Array:
+        """Shape (rows, d)."""
+
+    def compare(self, left: Array, right: Array) -> Array:
+        """Shape (left, right)."""
+        return np.asarray(left @ right.T)
+
+    def term(self, support: Array, alphas: Array) -> Term:
+        """x -> sum_i alphas[i] k(x, x_i), where `support` holds the embedded x_i."""
+        return lambda images, rows: self.compare(self.embed(images, rows), support) @ alphas
+
+
+class Pool(ABC, Generic[Offer]):
+    """A family of base kernels.
+
+    All pools of a learner share one namespace for what they fit and one for the columns that they
+    derive. Each pool sees what the pools before it have put there.
+    """
+
+    def fit(self, fit: Arrays, sample: Table) -> Arrays:
+        """Summarise a sample of the collection, which may be empty. Runs in the background."""
+        return {}
+
+    def place(self, fit: Arrays, images: Table) -> Table:
+        """Columns that follow from the fit and each single image, whether sampled or new."""
+        return {}
+
+    @abstractmethod
+    def offer(self, fit: Arrays, training: Training) -> Offer:
+        """The base kernels that this session may choose from."""
+
+
+@dataclass(frozen=True)
+class Group(Generic[Offer]):
+    """Pools whose base kernels compete under one selector."""
+
+    pools: Sequence[Pool[Offer]]
+    selector: Callable[[Sequence[Offer], Training], Sequence[Kernel]]
+
+    def select(self, fit: Arrays, training: Training) -> Sequence[Kernel]:
+        return self.selector([pool.offer(fit, training) for pool in self.pools], training)

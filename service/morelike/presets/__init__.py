@@ -1,0 +1,17 @@
+"""The presets that a collection can be created with."""
+
+import importlib
+
+from morelike.core.errors import InvalidArgumentError
+from morelike.core.metadata import shown
+from morelike.presets.base import Preset
+
+# Each names a module of this package that defines `PRESET`. It is imported on first use.
+NAMES = ("default", "codewords", "multimodal")
+
+
+def load_preset(name: str) -> Preset:
+    if name not in NAMES:
+        raise InvalidArgumentError(f"unknown preset {shown(name)}: use one of {', '.join(NAMES)}")
+    preset: Preset = importlib.import_module(f"morelike.presets.{name}").PRESET
+    return preset

@@ -1,0 +1,58 @@
+"""What a preset is, and the stored form of an image's features."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from morelike.core.tables import Table
+from morelike.features.base import FeatureSet, ModelFile, Runtime
+from morelike.learning.learner import Learner
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Feature sets, and the learner that reads them."""
+
+    name: str
+    feature_sets: Sequence[FeatureSet]
+    learner: Learner
+
+    @cached_property
+    def layout(self) -> np.dtype[np.void]:
+        """An image is stored as one record of this type."""
+        return np.dtype([field for features in self.feature_sets for field in features.fields])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two extractors whose records must not meet in one collection."""
+        identity = [
+            (features.name, features.version, features.fields, features.models)
+            for features in self.feature_sets
+        ]
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+
+    @property
+    def models(self) -> list[ModelFile]:
+        return [model for features in self.feature_sets for model in features.models]
+
+    def describer(self, runtime: Runtime) -> Callable[[Image.Image], bytes]:
+        """A function from a picture to its record."""
+        extractors = [features.build(runtime) for features in self.feature_sets]
+
+        def describe(picture: Image.Image) -> bytes:
+            record = np.zeros((), self.layout)
+            for extract in extractors:
+                for name, values in extract(picture).items():
+                    record[name] = values
+            return record.tobytes()
+
+        return describe
+
+    def table(self, records: Sequence[bytes]) -> Table:
+        """Split records into one contiguous column for each field."""
+        array = np.frombuffer(b"".join(records), self.layout)
+        return {name: array[name].copy() for name in self.layout.names or ()}

@@ -1,0 +1,1 @@
+"""Everything durable: Redis and the blob store."""

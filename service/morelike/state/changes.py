@@ -1,0 +1,57 @@
+"""The stream of changes that each server's store follows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from morelike.core.errors import NotFoundError
+from morelike.core.resources import Change
+from morelike.state.connection import Database, prefix
+
+_BATCH = 1000
+
+
+class Head(NamedTuple):
+    """A collection's latest change, and the name of its published fit (empty for none)."""
+
+    position: str
+    fit: str
+
+
+def parse_head(reply: list[bytes | None]) -> Head:
+    position, fit = reply
+    if position is None:
+        raise NotFoundError("the collection has been deleted")
+    return Head(position.decode(), (fit or b"").decode())
+
+
+def is_before(position: str, other: str) -> bool:
+    return int(position.partition("-")[0]) < int(other.partition("-")[0])
+
+
+def _changes(columns: Any) -> list[Change]:
+    return [
+        Change(id.decode(), features, metadata or b"")
+        for id, features, metadata in zip(*columns, strict=True)
+    ]
+
+
+class Changes:
+    """A change names an image, and is read with that image's present state, so replay is safe."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def head(self, generation: str) -> Head:
+        return parse_head(self._database.call("HMGET", prefix(generation) + "state", "head", "fit"))
+
+    def since(self, generation: str, position: str) -> tuple[str, list[Change]] | None:
+        """The next batch and its last position, or None if `position` is not in Redis's history."""
+        reply = self._database.run("changes", "since", generation, position, _BATCH)
+        return (reply[0].decode(), _changes(reply[1])) if reply else None
+
+    def scan(self, generation: str) -> Iterator[list[Change]]:
+        """Every image that is searchable throughout the scan, at least once."""
+        cursor = None
+        while cursor != b"0":
+            cursor, columns = self._database.run("changes", "scan", generation, cursor or 0, _BATCH)
+            yield _changes(columns)

@@ -1,0 +1,218 @@
+"""The catalogue of images: what callers write, and what they read back."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from morelike.core.errors import (
+    ConflictError,
+    FailedPreconditionError,
+    MorelikeError,
+    NotFoundError,
+    UnavailableError,
+    error_for,
+)
+from morelike.core.metadata import decode_metadata, shown
+from morelike.core.resources import ImageInfo, ImageState
+from morelike.state.blobs import Blobs, original_key, rendition_key
+from morelike.state.connection import ROOT, Database, prefix
+from morelike.state.encoding import moment, pack, pack_blobs, request_key
+
+_GARBAGE = ROOT + "garbage"
+_ATTEMPTS = 50
+
+
+class _Pending(msgspec.Struct):
+    version: str
+    metadata: str | None = None
+
+
+class _Ready(msgspec.Struct):
+    version: str = ""
+    digest: str = ""
+    width: int = 0
+    height: int = 0
+
+
+class _Failed(msgspec.Struct):
+    message: str
+
+
+class _Record(msgspec.Struct):
+    pending: list[_Pending]
+    created: float
+    updated: float
+    written: int
+    ready: _Ready | None = None
+    failed: _Failed | None = None
+
+
+_decode = msgspec.msgpack.Decoder(_Record).decode
+
+
+class Entry(NamedTuple):
+    """An image as Redis holds it."""
+
+    id: str
+    packed: bytes
+    metadata: bytes
+
+    @property
+    def record(self) -> _Record:
+        return _decode(self.packed)
+
+    @property
+    def latest_metadata(self) -> bytes:
+        """What the metadata will be once the pending adds have succeeded."""
+        staged = [add.metadata for add in self.record.pending if add.metadata]
+        return staged[-1].encode() if staged else self.metadata
+
+    def is_pending(self, version: str) -> bool:
+        return any(add.version == version for add in self.record.pending)
+
+    def info(self) -> ImageInfo:
+        record = self.record
+        ready = record.ready or _Ready()
+        state: ImageState = "queued" if record.pending else "failed" if record.failed else "ready"
+        return ImageInfo(
+            id=self.id,
+            state=state,
+            error=record.failed.message if record.failed and state == "failed" else "",
+            searchable=record.ready is not None,
+            metadata=decode_metadata(self.latest_metadata),
+            sha256=ready.digest,
+            width=ready.width,
+            height=ready.height,
+            created=moment(record.created),
+            updated=moment(record.updated),
+        )
+
+
+class Images:
+    """Each write is atomic, and does nothing the second time under one request id."""
+
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database = database
+        self._blobs = blobs
+
+    def add(
+        self, generation: str, id: str, data: bytes, metadata: bytes, queue: str, request_id: str
+    ) -> str:
+        """Store and queue a picture, and return its version. Empty `metadata` keeps the old."""
+        version = secrets.token_hex(12)
+        key = original_key(generation, version)
+        self._blobs.put(key, data)
+        request = request_key(request_id, "add", generation, id)
+        digest = hashlib.sha256(data).hexdigest()
+        try:
+            standing: str = self._database.run(
+                "images", "add", generation, request, id, version, digest, metadata, queue
+            ).decode()
+        except UnavailableError:
+            raise  # Redis may have accepted the add, and then it needs the blob.
+        except MorelikeError:
+            self._blobs.delete([key])
+            raise
+        if standing != version:
+            self._blobs.delete([key])
+        return standing
+
+    def read(self, generation: str, ids: Sequence[str]) -> list[Entry | None]:
+        found = self._database.run("images", "read", generation, pack(ids))
+        return [
+            Entry(id, packed, metadata or b"") if packed else None
+            for id, (packed, metadata) in zip(ids, found, strict=True)
+        ]
+
+    def get(self, generation: str, id: str) -> Entry:
+        [entry] = self.read(generation, [id])
+        if entry is None:
+            raise NotFoundError(f"there is no image {shown(id)}")
+        return entry
+
+    def get_ready(self, generation: str, id: str) -> _Ready:
+        ready = self.get(generation, id).record.ready
+        if ready is None:
+            raise FailedPreconditionError(f"image {shown(id)} is queued or failed, not ready")
+        return ready
+
+    def failure(self, generation: str, version: str) -> MorelikeError | None:
+        """Why a recent add failed, if it did."""
+        found = self._database.call("GET", f"{prefix(generation)}failure:{version}")
+        return error_for(*found.decode().split(" ", 1)) if found else None
+
+    def after(
+        self, generation: str, state: ImageState | None, last_id: str, count: int
+    ) -> tuple[list[Entry], str]:
+        """Look at `count` ids in byte order. Returns the images, and the id to go on from."""
+        index = state if state in ("queued", "failed") else "ids"
+        found = self._database.call(
+            "ZRANGEBYLEX", prefix(generation) + index, f"({last_id}", "+", "LIMIT", 0, count + 1
+        )
+        ids = [id.decode() for id in found[:count]]
+        entries = [entry for entry in self.read(generation, ids) if entry]
+        return entries, ids[-1] if len(found) > count else ""
+
+    def rendition(self, generation: str, id: str) -> bytes:
+        missing = None
+        while (version := self.get_ready(generation, id).version) != missing:
+            if data := self._blobs.get(rendition_key(generation, version)):
+                return data
+            missing = version  # A replacement may just have deleted it.
+        raise NotFoundError(f"the blob store has no preview of image {shown(id)}; add it again")
+
+    def update(
+        self, generation: str, id: str, change: Callable[[bytes | str], bytes], request_id: str
+    ) -> Entry:
+        """Apply `change` to the image's metadata, and to the metadata of its pending adds."""
+        request = request_key(request_id, "update", generation, id)
+        for _ in range(_ATTEMPTS):
+            entry = self.get(generation, id)
+            staged = [change(add.metadata or "") for add in entry.record.pending]
+            changed = pack_blobs([change(entry.metadata), *staged])
+            try:
+                packed, metadata = self._database.run(
+                    "images", "update", generation, request, *entry, changed
+                )
+            except ConflictError:
+                continue
+            return Entry(id, packed, metadata or b"")
+        raise ConflictError(f"image {shown(id)} keeps changing; try again")
+
+    def begin_removal(self, generation: str, request_id: str) -> int:
+        """The number of the last write to any image when this request was first made."""
+        request = request_key(request_id, "remove matching", generation)
+        return int(self._database.run("images", "last_write", generation, request))
+
+    def remove(
+        self,
+        generation: str,
+        ids: Sequence[str],
+        request_id: str,
+        strict: bool = False,
+        written_by: int | None = None,
+    ) -> int:
+        """With `written_by`, an image whose last write has a higher number is spared."""
+        request = request_key(request_id, "remove", generation, *ids)
+        limit = "" if written_by is None else written_by
+        removed, garbage = self._database.run(
+            "images", "remove", generation, request, pack(ids), int(strict), limit
+        )
+        self.delete_blobs(garbage)
+        return int(removed)
+
+    def delete_blobs(self, garbage: Sequence[bytes]) -> None:
+        """Delete blobs that a script has discarded, and then forget them."""
+        if garbage:
+            self._blobs.delete(key.decode() for key in garbage)
+            self._database.call("ZREM", _GARBAGE, *garbage)
+
+    def sweep_blobs(self, older_than_seconds: float) -> None:
+        """Delete the discarded blobs that a crash left behind."""
+        until = (time.time() - older_than_seconds) * 1000
+        while found := self._database.call("ZRANGEBYSCORE", _GARBAGE, 0, until, "LIMIT", 0, 1000):
+            self.delete_blobs(found)

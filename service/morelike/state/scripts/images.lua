@@ -1,0 +1,192 @@
+-- An image's record has `pending`, its adds still in the queue, oldest first; `ready`, the picture
+-- that is searchable; and `failed`, the latest add if that failed. Adds are numbered as Redis
+-- accepts them. Metadata travels with its add, so that a failed replacement changes nothing.
+
+local IMAGES, METADATA, FEATURES = P .. 'images', P .. 'metadata', P .. 'features'
+local PENDING_ADDS = 100
+
+local function load(id)
+  local packed = call('HGET', IMAGES, id)
+  return packed and cmsgpack.unpack(packed)
+end
+
+-- Numbers a caller's write to an image.
+local function note_write(image)
+  image.written = call('HINCRBY', STATE, 'writes', 1)
+  return image.written
+end
+
+local function list_in(index, id, member)
+  if member then call('ZADD', P .. index, 0, id) else call('ZREM', P .. index, id) end
+end
+
+local function save(id, image)
+  image.updated = now_ms()
+  call('HSET', IMAGES, id, cmsgpack.pack(image))
+  list_in('ids', id, true)
+  list_in('queued', id, #image.pending > 0)
+  list_in('failed', id, #image.pending == 0 and image.failed)
+end
+
+-- Blobs to delete are recorded here first, so that a crash cannot leave one behind.
+local garbage = {}
+local function discard(version, ...)
+  for _, kind in ipairs({...}) do
+    garbage[#garbage + 1] = GENERATION .. '/' .. version .. '.' .. kind
+    call('ZADD', ROOT .. 'garbage', now_ms(), garbage[#garbage])
+  end
+end
+
+local function write_metadata(id, metadata)
+  if (call('HGET', METADATA, id) or '{}') == metadata then return false end
+  if metadata == '{}' then call('HDEL', METADATA, id) else call('HSET', METADATA, id, metadata) end
+  return true
+end
+
+-- Counts towards the next fit. A fit that holds features of a departed picture is marked stale.
+local function note_churn(id)
+  call('HINCRBY', STATE, 'churn', 1)
+  if call('SISMEMBER', P .. 'sampled', id) == 1 then call('HSETNX', STATE, 'stale', now_ms()) end
+end
+
+local function describe(id)
+  return {call('HGET', IMAGES, id), call('HGET', METADATA, id)}
+end
+
+-- Returns the version under which the add stands. If that is not the caller's, its blob is spare.
+function api.add(request, id, version, digest, metadata, queue)
+  return once(request, function()
+    require_collection()
+    local image = load(id) or {pending = {}, created = now_ms()}
+    if #image.pending == 0 and image.ready and image.ready.digest == digest then
+      if metadata ~= '' and write_metadata(id, metadata) then announce(id) end
+      image.failed = nil
+      note_write(image)
+      save(id, image)
+      return image.ready.version
+    end
+    if call('XLEN', queue) >= BACKLOG_IMAGES or #image.pending >= PENDING_ADDS then
+      refuse('LIMIT_REACHED', 'too many adds are waiting for a worker; try again later')
+    end
+    call('XADD', queue, '*', 'generation', GENERATION, 'id', id, 'version', version)
+    image.pending[#image.pending + 1] = {
+      version = version,
+      digest = digest,
+      number = note_write(image),
+      metadata = metadata ~= '' and metadata or nil,
+    }
+    save(id, image)
+    return version
+  end)
+end
+
+-- Takes a job off its queue. Returns the image and the add's place in it, if the add still counts.
+local function settle(queue, job, id, version)
+  call('XACK', queue, 'workers', job)
+  call('XDEL', queue, job)
+  discard(version, 'original')
+  local image = call('EXISTS', STATE) == 1 and load(id)
+  for place, add in ipairs(image and image.pending or {}) do
+    if add.version == version then return image, place end
+  end
+  if not (image and image.ready and image.ready.version == version) then
+    discard(version, 'jpg')
+  end
+end
+
+function api.commit(queue, job, id, version, features, width, height, seconds)
+  local image, place = settle(queue, job, id, version)
+  if not image then return garbage end
+  local add
+  for _ = 1, place do
+    add = table.remove(image.pending, 1)
+    if add.metadata then write_metadata(id, add.metadata) end
+    if add.version ~= version then discard(add.version, 'original', 'jpg') end
+  end
+  if image.ready then discard(image.ready.version, 'jpg') end
+  if image.failed and image.failed.number < add.number then image.failed = nil end
+  image.ready = {version = version, digest = add.digest, width = 0 + width, height = 0 + height}
+  call('HSET', FEATURES, id, features)
+  save(id, image)
+  note_churn(id)
+  announce(id)
+  call('HINCRBY', ROOT .. 'totals', 'ready', 1)
+  call('HINCRBYFLOAT', ROOT .. 'totals', 'seconds', seconds)
+  return garbage
+end
+
+function api.fail(queue, job, id, version, reason, message)
+  local image, place = settle(queue, job, id, version)
+  if not image then return garbage end
+  local add = table.remove(image.pending, place)
+  if not image.failed or image.failed.number < add.number then
+    image.failed = {number = add.number, message = message}
+  end
+  discard(version, 'jpg')
+  save(id, image)
+  call('SET', P .. 'failure:' .. version, reason .. ' ' .. message, 'EX', RETRY_WINDOW_SECONDS)
+  call('HINCRBY', ROOT .. 'totals', 'failed', 1)
+  return garbage
+end
+
+-- `metadata` lists the image's own, then that of each pending add. It is written only if the image
+-- is still as the caller read it.
+function api.update(request, id, seen_record, seen_metadata, metadata)
+  return once(request, function()
+    require_collection()
+    local current = describe(id)
+    if current[1] ~= seen_record or (current[2] or '') ~= seen_metadata then
+      refuse('CONFLICT', 'the image keeps changing; try again')
+    end
+    local image = load(id)
+    metadata = cmsgpack.unpack(metadata)
+    for place, add in ipairs(image.pending) do
+      add.metadata = add.metadata and metadata[place + 1]
+    end
+    if write_metadata(id, metadata[1]) and image.ready then announce(id) end
+    note_write(image)
+    save(id, image)
+    return describe(id)
+  end)
+end
+
+function api.last_write(request)
+  return once(request, function() return tonumber(call('HGET', STATE, 'writes') or 0) end)
+end
+
+-- With `strict`, one unknown id refuses the whole call. With `written_by`, an image that has had a
+-- later write is spared. Returns the number removed, and the blobs to delete.
+function api.remove(request, ids, strict, written_by)
+  return once(request, function()
+    require_collection()
+    ids = cmsgpack.unpack(ids)
+    for _, id in ipairs(strict == '1' and ids or {}) do
+      if call('HEXISTS', IMAGES, id) == 0 then refuse_unknown(id) end
+    end
+    local removed = 0
+    for _, id in ipairs(ids) do
+      local image = load(id)
+      if image and image.written <= (tonumber(written_by) or math.huge) then
+        for _, add in ipairs(image.pending) do discard(add.version, 'original', 'jpg') end
+        for _, key in ipairs({IMAGES, METADATA, FEATURES}) do call('HDEL', key, id) end
+        for _, index in ipairs({'ids', 'queued', 'failed'}) do list_in(index, id, false) end
+        if image.ready then
+          discard(image.ready.version, 'jpg')
+          note_churn(id)
+          announce(id)
+        end
+        removed = removed + 1
+      end
+    end
+    return {removed, garbage}
+  end)
+end
+
+function api.read(ids)
+  require_collection()
+  local found = {}
+  for place, id in ipairs(cmsgpack.unpack(ids)) do found[place] = describe(id) end
+  return found
+end
+
+return dispatch()

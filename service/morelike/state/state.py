@@ -1,0 +1,24 @@
+"""All durable state behind one object."""
+
+from morelike.state.blobs import Blobs
+from morelike.state.changes import Changes
+from morelike.state.collections import Collections
+from morelike.state.connection import Database
+from morelike.state.fits import Fits
+from morelike.state.images import Images
+from morelike.state.jobs import Jobs
+from morelike.state.rankings import Rankings
+from morelike.state.sessions import Sessions
+
+
+class State:
+    def __init__(self, redis_url: str, blobs_url: str) -> None:
+        self.database = Database(redis_url)
+        self.blobs = Blobs(blobs_url)
+        self.collections = Collections(self.database, self.blobs)
+        self.images = Images(self.database, self.blobs)
+        self.jobs = Jobs(self.database, self.images)
+        self.changes = Changes(self.database)
+        self.fits = Fits(self.database)
+        self.sessions = Sessions(self.database)
+        self.rankings = Rankings(self.database)

@@ -1,0 +1,1 @@
+"""One collection in the memory of one process."""

@@ -1,0 +1,3 @@
+from morelike_worker.main import main
+
+main()

@@ -1,0 +1,90 @@
+"""The consume loop: claim, extract, commit, retry, give up."""
+
+import logging
+import secrets
+import socket
+import threading
+import time
+
+from morelike.core import limits
+from morelike.core.errors import LimitError, MorelikeError, UnavailableError
+from morelike.engine.sandbox import Sandbox
+from morelike.presets import load_preset
+from morelike.state.blobs import original_key, rendition_key
+from morelike.state.jobs import Job
+from morelike.state.state import State
+
+_WAIT_SECONDS = 0.5
+_RETRY_SECONDS = 1.0
+_log = logging.getLogger(__name__)
+
+
+class Consumer:
+    """Several threads may `run` one consumer, while another calls `renew`."""
+
+    def __init__(
+        self, state: State, sandbox: Sandbox, lease_seconds: float, stopping: threading.Event
+    ) -> None:
+        self._state = state
+        self._sandbox = sandbox
+        self._lease_seconds = lease_seconds
+        self._stopping = stopping
+        self._name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self._held: set[Job] = set()
+
+    def run(self) -> None:
+        """Work until told to stop, and then finish the jobs in hand."""
+        jobs = self._state.jobs
+        while not self._stopping.is_set():
+            try:
+                claimed = jobs.take_over(self._name, self._lease_seconds)
+                claimed = claimed or jobs.claim(self._name, _WAIT_SECONDS)
+            except Exception as error:
+                self._pause("claiming a job", error)
+                continue
+            self._held.update(claimed)
+            for job in claimed:
+                self._persist(job)
+                self._held.discard(job)
+
+    def renew(self) -> None:
+        self._state.jobs.renew(self._name, self._held.copy())
+
+    def _persist(self, job: Job) -> None:
+        """An outage is not the picture's fault, so it costs the job none of its attempts."""
+        while True:
+            try:
+                return self._process(job)
+            except (UnavailableError, LimitError) as error:
+                if self._pause("ingesting", error):
+                    return None
+            except Exception:
+                _log.exception("a job failed; it is tried again when its lease ends")
+                return None
+
+    def _pause(self, doing: str, error: Exception) -> bool:
+        _log.warning("%s: %s", doing, error, exc_info=not isinstance(error, MorelikeError))
+        return self._stopping.wait(_RETRY_SECONDS)
+
+    def _process(self, job: Job) -> None:
+        state = self._state
+        started = time.monotonic()
+        collection = state.collections.with_generation(job.generation)
+        data = state.blobs.get(original_key(job.generation, job.version))
+        try:
+            if collection is None or data is None:  # Usually removed, and then nothing is marked.
+                raise MorelikeError(
+                    "the worker cannot find the upload; give servers and workers the same --blobs"
+                )
+            if job.deliveries > limits.JOB_ATTEMPTS:
+                raise MorelikeError(f"{limits.JOB_ATTEMPTS} workers died or failed on this picture")
+            collection.check_fingerprint(load_preset(collection.preset).fingerprint)
+            described = self._sandbox.describe(collection.preset, data)
+        except UnavailableError:
+            raise
+        except MorelikeError as error:
+            state.jobs.fail(job, error)
+            return
+        state.blobs.put(rendition_key(job.generation, job.version), described.rendition)
+        seconds = time.monotonic() - started
+        state.jobs.commit(job, described.record, described.width, described.height, seconds)

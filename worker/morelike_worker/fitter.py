@@ -1,0 +1,76 @@
+"""Keeping each collection's fit close to the collection."""
+
+import logging
+import secrets
+import time
+
+from morelike.core import limits
+from morelike.core.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from morelike.engine.fitting import fit_sample
+from morelike.presets import load_preset
+from morelike.state.collections import CollectionRecord
+from morelike.state.fits import Drift
+from morelike.state.state import State
+
+# Shares of the fitted collection that must have been added, replaced or removed.
+_DRIFT_WHILE_BUSY = 0.2
+_DRIFT_WHEN_QUIET = 0.02
+_QUIET_SECONDS = 1.0
+# A fit holds features of its sample, so one of a removed picture is kept at most this long.
+_STALE_SECONDS = limits.HOUR_SECONDS
+# After a fit, a collection that is still changing waits this many times as long as the fit took.
+_REST = 4
+
+_log = logging.getLogger(__name__)
+
+
+class Fitter:
+    """One thread calls `refresh` often, and another calls `renew`."""
+
+    def __init__(self, state: State, lease_seconds: float) -> None:
+        self._state = state
+        self._lease_seconds = lease_seconds
+        self._lease: tuple[str, str] | None = None
+        self._churn_seen: dict[str, tuple[int, float]] = {}
+        self._rest_until: dict[str, float] = {}
+
+    def refresh(self) -> None:
+        for collection in self._state.collections.all():
+            if self._is_due(collection.generation, self._state.fits.drift(collection.generation)):
+                try:
+                    self._fit(collection)
+                except (NotFoundError, FailedPreconditionError, InvalidArgumentError):
+                    continue  # It was just deleted, or belongs to another release.
+                except Exception:  # The lease that it leaves delays the next try.
+                    _log.exception("fitting collection %s failed", collection.name)
+                finally:
+                    self._lease = None
+
+    def renew(self) -> None:
+        if lease := self._lease:
+            self._state.fits.renew(*lease, self._lease_seconds)
+
+    def _is_due(self, generation: str, drift: Drift) -> bool:
+        now = time.monotonic()
+        churn, since = self._churn_seen.get(generation, (-1, now))
+        if churn != drift.churn:
+            since = now
+            self._churn_seen[generation] = drift.churn, now
+        if not drift.published or (drift.stale_seconds or 0) > _STALE_SECONDS:
+            return True
+        if now - since > _QUIET_SECONDS:
+            return drift.churn > _DRIFT_WHEN_QUIET * drift.size
+        rested = now > self._rest_until.get(generation, 0)
+        return rested and drift.churn > _DRIFT_WHILE_BUSY * drift.size
+
+    def _fit(self, collection: CollectionRecord) -> None:
+        preset = load_preset(collection.preset)
+        collection.check_fingerprint(preset.fingerprint)
+        started = time.monotonic()
+        lease = collection.generation, secrets.token_hex(6)
+        draw = self._state.fits.begin(*lease, self._lease_seconds, preset.learner.sample_size)
+        if draw:
+            self._lease = lease
+            self._state.fits.publish(*lease, draw, fit_sample(preset, draw.records))
+            ended = time.monotonic()
+            self._rest_until[collection.generation] = ended + _REST * (ended - started)

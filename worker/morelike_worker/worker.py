@@ -1,0 +1,45 @@
+"""One worker: its consumer threads, and the upkeep that any worker may do."""
+
+import threading
+from contextlib import closing
+
+from morelike.core.background import repeat
+from morelike.engine.sandbox import Sandbox
+from morelike.state.state import State
+from morelike_worker.consumer import Consumer
+from morelike_worker.fitter import Fitter
+
+_FIT_CHECK_SECONDS = 0.25
+_SWEEP_SECONDS = 5.0
+
+
+def work(
+    state: State,
+    processes: int,
+    lease_seconds: float,
+    decode_seconds: float,
+    stopping: threading.Event,
+) -> None:
+    """Run until `stopping` is set and the jobs in hand are done."""
+    with closing(Sandbox(processes, seconds=decode_seconds)) as sandbox:
+        consumer = Consumer(state, sandbox, lease_seconds, stopping)
+        fitter = Fitter(state, lease_seconds)
+        drained = threading.Event()
+        repeat(consumer.renew, lease_seconds / 4, drained)
+        repeat(fitter.renew, lease_seconds / 4, drained)
+        repeat(fitter.refresh, _FIT_CHECK_SECONDS, stopping)
+        repeat(lambda: _sweep(state), _SWEEP_SECONDS, stopping)
+        threads = [threading.Thread(target=consumer.run) for _ in range(processes)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        drained.set()
+
+
+def _sweep(state: State) -> None:
+    state.images.sweep_blobs(older_than_seconds=_SWEEP_SECONDS)
+    state.collections.clear_deleted()
+    state.jobs.forget_idle_consumers()
+    for collection in state.collections.all():
+        state.sessions.unlist_expired(collection.generation)
