@@ -11,8 +11,7 @@ from morelike.core.metadata import shown
 Source = bytes | bytearray | memoryview | str | os.PathLike[str]
 
 SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .hif .j2k .jfif .jp2 .jpe .jpeg .jpf .jpg .jpx .png .tif .tiff "
-    ".webp".split()
+    [".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".png", ".tif", ".tiff", ".webp"]
 )
 
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from morelike.core.tables import Arrays, concatenate, take
+from morelike.core.tables import Array, Arrays, Table, concatenate, take
 from morelike.learning.learner import Model
 from morelike.presets import Preset
 from morelike.state.sessions import Label
 from morelike.store.rows import View
+from morelike.store.store import CHECKSUM, checksums
 
 
 def fit_sample(preset: Preset, records: Mapping[str, bytes]) -> Arrays:
@@ -20,17 +21,30 @@ def fit_sample(preset: Preset, records: Mapping[str, bytes]) -> Arrays:
     return preset.learner.fit(preset.table([records[id] for id in ids]))
 
 
+def placed_rows(view: View, rows: Array) -> Table:
+    return {name: column[rows] for name, column in view.images.items() if name != CHECKSUM}
+
+
 def learn_from(preset: Preset, view: View, labels: Sequence[Label]) -> Model:
     """A label's image is placed under the fit anew only if the collection no longer holds it."""
-    stored = preset.table([label.record for label in labels])
+    records = [label.record for label in labels]
     rows = np.array([view.source.last_row(label.id, len(view.alive)) for label in labels], int)
     held = np.flatnonzero(rows >= 0)
-    for name, column in stored.items():
-        same = column[held] == view.images[name][rows[held]]
-        held = held[same.all(axis=tuple(range(1, same.ndim)))]
-    placed = take(view.images, rows[held])
+    held = held[view.images[CHECKSUM][rows[held]] == checksums(records)[held]]
+    placed = placed_rows(view, rows[held])
     if len(held) < len(labels):
         others = np.setdiff1d(np.arange(len(labels)), held)
-        both = concatenate([placed, preset.learner.place(view.fit.arrays, take(stored, others))])
+        stored = preset.table([records[place] for place in others])
+        both = concatenate([placed, preset.learner.place(view.fit.arrays, stored)])
         placed = take(both, np.argsort(np.concatenate([held, others])))
     return preset.learner.learn(view.fit.arrays, placed, np.array([label.sign for label in labels]))
+
+
+def warm_up(preset: Preset) -> None:
+    """Learn from blank images, so that the learner's kernels are compiled before a caller waits."""
+    learner = preset.learner
+    fit = learner.fit(preset.table([]))
+    images = learner.place(fit, preset.table([bytes(preset.layout.itemsize)] * 3))
+    rows = np.arange(3)
+    model = learner.learn(fit, images, np.array([1, 1, -1]))
+    learner.suggest(model, images, rows, model.score(images, rows), 1)

@@ -74,7 +74,9 @@ class Ranker:
 
     def suggest(self, allowed: Array, count: int) -> Scored:
         candidates = self._candidates(allowed, count, scattered=True)
-        return candidates.at(self._learner.suggest(self._model, self.view.images, *candidates, count))
+        return candidates.at(
+            self._learner.suggest(self._model, self.view.images, *candidates, count)
+        )
 
     def hit(self, row: int, score: float) -> Hit:
         return Hit(self.view.id(row), score, score > 0, self.view.metadata(row))
@@ -95,7 +97,7 @@ class Ranker:
             rows = np.flatnonzero(allowed)
             return Scored(rows, self.score(rows))
         if self._direction is None:
-            self._direction = sketch.direction(self.view.fit.arrays, self._model)
+            self._direction = sketch.direction(self.view.fit.arrays, self._model.score)
         rows = index.shortlist(self._direction, wanted, allowed)
         if scattered:
             draws = min(len(allowed), _SCATTERED * len(allowed) // available)

@@ -16,8 +16,7 @@ from morelike.core.filters import Filter
 from morelike.core.metadata import check_text, shown
 from morelike.core.names import parse_session_name, session_name
 from morelike.core.resources import Hit, Page, Round, Selection, SessionInfo, check_selection
-from morelike.core.tables import take
-from morelike.engine.fitting import learn_from
+from morelike.engine.fitting import learn_from, placed_rows
 from morelike.engine.paging import Cursor, Pager
 from morelike.engine.ranker import Ranker
 from morelike.engine.replica import Replica
@@ -93,7 +92,9 @@ class Retrieval:
             getsizeof=lambda cached: len(cached.session.log) + _LABELS_WORTH_OF_OVERHEAD,
         )
 
-    def search(self, collection: str, example: Example, selection: Selection, count: int) -> list[Hit]:
+    def search(
+        self, collection: str, example: Example, selection: Selection, count: int
+    ) -> list[Hit]:
         """Images like the example. A stored example is not among them."""
         replica, view = self._replicas.current(collection)
         preset, allowed = replica.preset, view.passing(selection.where)
@@ -101,7 +102,7 @@ class Retrieval:
             record = self._describer.describe(preset.name, example).record
             image = preset.learner.place(view.fit.arrays, preset.table([record]))
         elif len(rows := view.rows([check_text(example)])):
-            image = take(view.images, rows)
+            image = placed_rows(view, rows)
             allowed[rows] = False
         else:
             self._state.images.get_ready(replica.collection.generation, example)
@@ -189,7 +190,9 @@ class Retrieval:
 
     def delete_session(self, name: str, request_id: str) -> None:
         collection, id = parse_session_name(name)
-        self._state.sessions.delete(self._state.collections.get(collection).generation, id, request_id)
+        self._state.sessions.delete(
+            self._state.collections.get(collection).generation, id, request_id
+        )
         with self._lock:
             self._cache.pop(id, None)
 
@@ -204,7 +207,8 @@ class Retrieval:
         with self._lock:
             known = cached.session if (cached := self._cache.get(id)) else None
         return self._replicas.using(
-            collection, lambda replica: _Open(replica, fetch(replica.collection.generation, id, known))
+            collection,
+            lambda replica: _Open(replica, fetch(replica.collection.generation, id, known)),
         )
 
     def _round(self, opened: _Open, wanted: Wanted) -> Round:
@@ -239,7 +243,9 @@ class Retrieval:
         generation = opened.replica.collection.generation
         return Pager(self._state.rankings, generation, opened.session.id, ranker, allowed)
 
-    def _suggest(self, opened: _Open, ranker: Ranker, where: Filter | None, count: int) -> list[Hit]:
+    def _suggest(
+        self, opened: _Open, ranker: Ranker, where: Filter | None, count: int
+    ) -> list[Hit]:
         if not count:
             return []
         allowed = ranker.view.passing(where)

@@ -80,7 +80,9 @@ def _graph(weights: Weights) -> Any:
 
     patches = ops.parameter([1, GRID**2, 3 * _PATCH**2], np.float32)
     positions = weights["embeddings.position_embeddings"][0]
-    x = ops.add(linear(patches, "embeddings.patch_embeddings.projection"), _positions(positions[1:]))
+    x = ops.add(
+        linear(patches, "embeddings.patch_embeddings.projection"), _positions(positions[1:])
+    )
     x = ops.concat([ops.constant(weights["embeddings.cls_token"] + positions[0]), x], 1)
     for index in range(_LAYERS):
         layer = f"encoder.layer.{index}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin
 
 from morelike.core import limits
 from morelike.core.errors import BadPictureError, MorelikeError, NotAPictureError
@@ -22,6 +22,11 @@ Image.MAX_IMAGE_PIXELS = None  # `_opened` applies our own limit, and names it.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF", "JPEG2000")
 _LAST_BYTES = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _SRGB = ImageCms.createProfile("sRGB")
+
+# Pillow has no mode for 16-bit L*a*b* TIFF. It reads the high bytes as RGB for `_eight_bit`.
+_TIFF_LAB = 8
+for _order, _raw in ((b"II", "RGB;16L"), (b"MM", "RGB;16B")):
+    TiffImagePlugin.OPEN_INFO[_order, _TIFF_LAB, (1,), 1, (16, 16, 16), ()] = ("RGB", _raw)
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,9 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         for name in _FORMATS:
             has_signature = Image.OPEN[name][1]
             if has_signature and has_signature(data[:16]):
-                raise BadPictureError(f"the {name} header is cut off or damaged") from None
+                raise BadPictureError(
+                    f"the {name} header is cut off, damaged, or of a kind that is not supported"
+                ) from None
         raise NotAPictureError(
             "not a JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC, AVIF or JPEG 2000 picture"
         ) from None
@@ -102,6 +109,9 @@ def _eight_bit(image: Image.Image) -> Image.Image:
         if "transparency" in image.info:
             grey.putalpha(Image.fromarray(values != image.info["transparency"]))
         return grey
+    tags = getattr(image, "tag_v2", {})
+    if image.mode == "RGB" and tags.get(ExifTags.Base.PhotometricInterpretation) == _TIFF_LAB:
+        return Image.frombytes("LAB", image.size, image.tobytes())
     is_grey = image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         return image.convert("LA" if is_grey else "RGBA")

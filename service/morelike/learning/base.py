@@ -35,9 +35,23 @@ class Training:
     def has_both_signs(self) -> bool:
         return bool((self.signs < 0).any())
 
+    def some_rows(self, labels: int, background: int) -> Array:
+        """Up to so many of the latest labels, half of each sign if possible, and of the background.
+
+        This bounds the cost of a step in a long session.
+        """
+        labelled = np.arange(self.labelled)
+        if self.labelled > labels:
+            sides = [labelled[self.signs[labelled] == sign][::-1] for sign in (1, -1)]
+            ages = np.concatenate([np.arange(len(side)) for side in sides])
+            labelled = np.sort(np.concatenate(sides)[np.argsort(ages, kind="stable")[:labels]])
+        return np.concatenate([labelled, np.arange(self.labelled, len(self.signs))[:background]])
+
 
 class Kernel(ABC):
     """k(x, y) = compare(embed(x), embed(y)). The comparison is a dot product unless overridden."""
+
+    name: str
 
     @abstractmethod
     def embed(self, images: Table, rows: Array) -> Array:
@@ -63,9 +77,12 @@ class Pool(ABC, Generic[Offer]):
         """Summarise a sample of the collection, which may be empty. Runs in the background."""
         return {}
 
+    @abstractmethod
     def place(self, fit: Arrays, images: Table) -> Table:
-        """Columns that follow from the fit and each single image, whether sampled or new."""
-        return {}
+        """The columns that its kernels read, from the fit and each single image, sampled or new.
+
+        A server keeps these in memory, and not the stored fields.
+        """
 
     @abstractmethod
     def offer(self, fit: Arrays, training: Training) -> Offer:

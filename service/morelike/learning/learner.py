@@ -1,28 +1,33 @@
 """The one learner: select base kernels, train a classifier on their sum, choose suggestions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, length, take
+from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length
 from morelike.learning.base import Group, Kernel, Pool, Term, Training
+from morelike.learning.sketch import Sketch
 
 _BLOCK_ROWS = 2048
 _BACKGROUND = "background."
 
 
+class Part(NamedTuple):
+    """One kernel of a model, with its weight and the training images as it embeds them."""
+
+    kernel: Kernel
+    gain: float
+    support: Array
+
+
 @dataclass(frozen=True)
 class Model:
-    """A decision function, positive on the relevant side, and the kernel that it came from.
-
-    `supports[k]` holds the training images as `kernels[k]` embeds them.
-    """
+    """A decision function, positive on the relevant side, and the kernel that it came from."""
 
     training: Training
-    kernels: Sequence[Kernel]
-    supports: Sequence[Array]
+    parts: Sequence[Part]
     terms: Sequence[Term]
     bias: float
 
@@ -34,9 +39,20 @@ class Model:
                 scores[block] += term(images, rows[block])
         return scores
 
+    def gram(self, training_rows: Array, images: Table, rows: Array) -> Array:
+        """The learned kernel's matrix over some training images, followed by some other images."""
+        size = len(training_rows) + len(rows)
+        gram = np.zeros((size, size), np.float32)
+        for kernel, gain, support in self.parts:
+            embedded = np.concatenate([support[training_rows], kernel.embed(images, rows)])
+            gram += gain * kernel.compare(embedded, embedded)
+        return gram
+
 
 # (kernel matrix of the training images, training) -> (alphas, bias)
 Classifier = Callable[[Array, Training], tuple[Array, float]]
+# (each kernel's matrix by name, training) -> gains for those that should not count as 1
+Weigher = Callable[[Mapping[str, Array], Training], Mapping[str, float]]
 # (model, images, unlabelled rows, their scores, count) -> up to `count` positions in those rows
 Suggester = Callable[[Model, Table, Array, Array, int], Array]
 
@@ -46,7 +62,8 @@ class Learner:
     """Pure functions of their arguments, safe to call from many threads.
 
     `background` images of the sample join each training set as weak negatives. `opening`, if
-    given, makes the model for as long as the training set has no negative.
+    given, makes the model for as long as the training set has no negative. Without a `sketch`,
+    every image is scored exactly, however many there are.
     """
 
     groups: Sequence[Group[Any]]
@@ -54,25 +71,32 @@ class Learner:
     suggester: Suggester
     sample_size: int
     background: int = 0
+    weigher: Weigher | None = None
     opening: Callable[[Arrays, Training], Model] | None = None
+    sketch: Sketch | None = None
 
     def fit(self, sample: Table) -> Arrays:
         """Summarise a collection from at most `sample_size` of its images, in random order."""
         fit: dict[str, Array] = {}
+        placed: dict[str, Array] = {}
         for pool in self._pools():
-            fit |= pool.fit(fit, sample)
-        background = self.place(fit, take(sample, slice(self.background)))
-        return fit | {_BACKGROUND + name: column for name, column in background.items()}
+            fit |= pool.fit(fit, {**sample, **placed})
+            placed |= pool.place(fit, {**sample, **placed})
+        if self.sketch:
+            fit |= self.sketch.fit(placed)
+        return fit | {_BACKGROUND + name: placed[name][: self.background].copy() for name in placed}
 
     def place(self, fit: Arrays, images: Table) -> Table:
-        """The images with every column that scoring needs under this fit."""
-        placed = dict(images)
+        """From stored fields to the columns that scoring needs under this fit."""
+        placed: dict[str, Array] = {}
         for pool in self._pools():
-            placed |= pool.place(fit, placed)
+            placed |= pool.place(fit, {**images, **placed})
         return placed
 
     def learn(self, fit: Arrays, labelled: Table, signs: Array) -> Model:
-        """Learn from placed images, of which at least one is relevant (+1; the others are -1)."""
+        """Learn from placed images, with sign +1 for relevant and -1 for irrelevant."""
+        if not (signs > 0).any():
+            return self._avoiding(fit, labelled, signs)
         background = {name: fit[_BACKGROUND + name] for name in labelled}
         training = Training(
             images=concatenate([labelled, background]),
@@ -83,16 +107,31 @@ class Learner:
             return self.opening(fit, training)
         kernels = [kernel for group in self.groups for kernel in group.select(fit, training)]
         rows = every_row(training.images)
-        supports = [kernel.embed(training.images, rows) for kernel in kernels]
+        supports = {kernel.name: kernel.embed(training.images, rows) for kernel in kernels}
+        grams = {k.name: k.compare(supports[k.name], supports[k.name]) for k in kernels}
+        gains = self.weigher(grams, training) if self.weigher else {}
+        parts = [Part(k, gains.get(k.name, 1.0), supports[k.name]) for k in kernels]
         gram = np.zeros((len(rows), len(rows)), np.float32)
-        for kernel, support in zip(kernels, supports, strict=True):
-            gram += kernel.compare(support, support)
+        for part in parts:
+            gram += part.gain * grams[part.kernel.name]
         alphas, bias = self.classifier(gram, training)
-        terms = [
-            kernel.term(support, alphas.astype(np.float32))
-            for kernel, support in zip(kernels, supports, strict=True)
-        ]
-        return Model(training, kernels, supports, terms, bias)
+        alphas = alphas.astype(np.float32)
+        terms = [kernel.term(support, gain * alphas) for kernel, gain, support in parts]
+        return Model(training, parts, terms, bias)
+
+    def suggest(self, model: Model, images: Table, rows: Array, scores: Array, count: int) -> Array:
+        """Positions in `rows`. A model with no kernel has no boundary, and offers its best."""
+        if not (model.parts and len(rows) and count):
+            return largest(scores, count)
+        return self.suggester(model, images, rows, scores, count)
+
+    def _avoiding(self, fit: Arrays, labelled: Table, signs: Array) -> Model:
+        """With no relevant label left, the best images are those least like the irrelevant ones."""
+        training = Training(labelled, signs, len(signs))
+        if not len(signs):
+            return Model(training, [], [], 0.0)
+        opposite = self.learn(fit, labelled, -signs)
+        return Model(training, [], [lambda images, rows: -opposite.score(images, rows)], 0.0)
 
     def _pools(self) -> Iterator[Pool[Any]]:
         return (pool for group in self.groups for pool in group.pools)

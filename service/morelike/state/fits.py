@@ -3,7 +3,6 @@
 import hashlib
 from typing import NamedTuple
 
-
 from morelike.core.tables import Arrays, decode_arrays, encode_arrays
 from morelike.state.connection import Database
 from morelike.state.encoding import pack
@@ -57,6 +56,11 @@ class Fits:
         self._database.run(
             "fits", "publish", generation, owner, encoded, draw.size, draw.churn, pack(digests)
         )
+
+    def name(self, generation: str) -> str | None:
+        """The name of the published fit, unless there is none or it has been deleted."""
+        found = self._database.run("fits", "name", generation)
+        return found.decode() if found else None
 
     def read(self, generation: str) -> tuple[str, Arrays] | None:
         name, encoded = self._database.run("fits", "read", generation)

@@ -64,7 +64,9 @@ class Jobs:
 
     def renew(self, consumer: str, jobs: Iterable[Job]) -> None:
         for job in jobs:
-            self._in_group("XCLAIM", job.queue, _GROUP, consumer, 0, job.entry, "JUSTID", parse_justid=True)
+            self._in_group(
+                "XCLAIM", job.queue, _GROUP, consumer, 0, job.entry, "JUSTID", parse_justid=True
+            )
 
     def forget_idle_consumers(self) -> None:
         for queue in QUEUES:

@@ -51,7 +51,9 @@ def _user_prefix(user: str) -> str:
 def _state(id: str, reply: Any, known: SessionState | None) -> SessionState:
     (user, created, expires, length, epoch), stamp, kept, entries, head = reply
     log = list(known.log[:kept]) if known else []
-    log += [Label((i or b"").decode(), int(sign or 0), record or b"") for i, sign, record in entries]
+    log += [
+        Label((i or b"").decode(), int(sign or 0), record or b"") for i, sign, record in entries
+    ]
     etag = f"{int(length)}.{int(epoch)}"
     position = parse_head(head)
     return SessionState(

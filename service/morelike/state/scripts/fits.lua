@@ -33,6 +33,10 @@ function api.publish(owner, fit, size, churn, sample)
   return name
 end
 
+function api.name()
+  return call('EXISTS', P .. 'fit') == 1 and call('HGET', STATE, 'fit')
+end
+
 function api.read()
   return {call('HGET', STATE, 'fit'), call('GET', P .. 'fit')}
 end

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+STUBS ?= service
+
+.PHONY: run test lint format stubs
+
+# Serve PHOTOS=folder, or else a few sample pictures. ARGS go to `morelike serve`.
+run: $(VENV)/.installed $(if $(PHOTOS),,build/samples)
+	@exec $(BIN)/morelike serve $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))",build/samples) $(ARGS)
+
+test: $(VENV)/.dev-installed
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	rm -rf build/stubs && $(MAKE) --no-print-directory stubs STUBS=build/stubs
+	diff -r -x __pycache__ build/stubs/morelike/v1 service/morelike/v1
+
+format: $(VENV)/.dev-installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+stubs: $(VENV)/.dev-installed
+	mkdir -p $(STUBS)/morelike/v1 && touch $(STUBS)/morelike/v1/__init__.py
+	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -I proto \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) \
+		proto/morelike/v1/*.proto
+
+build/samples: | $(VENV)/.installed
+	$(BIN)/python tools/samples.py $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,3 @@
+from morelike.cli.main import main
+
+main(prog_name="morelike")

@@ -1,0 +1,1 @@
+"""The `morelike` command."""

@@ -1,0 +1,130 @@
+"""Adding a folder of pictures, so that a second run does only what is left."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from morelike.cli.output import printable
+from morelike.client.adding import Item
+from morelike.client.client import Client
+from morelike.client.collection import Collection
+from morelike.core import limits
+from morelike.core.errors import (
+    InvalidArgumentError,
+    MorelikeError,
+    NotAPictureError,
+    NotFoundError,
+)
+from morelike.core.files import SUFFIXES, read_picture, walk
+from morelike.core.resources import ImageInfo
+
+_LISTED_SKIPS = 20
+
+
+@dataclass
+class FolderReport:
+    """A file that is not a picture is skipped, unless its name says that it is one."""
+
+    added: int = 0
+    unchanged: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def lines(self) -> Iterable[str]:
+        for id, reason in list(self.skipped.items())[:_LISTED_SKIPS]:
+            yield printable(f"skipped {id}: {reason}")
+        for id, reason in self.failed.items():
+            yield printable(f"failed {id}: {reason}")
+        yield (
+            f"{self.added} added, {self.unchanged} unchanged, {len(self.skipped)} skipped, "
+            f"{len(self.failed)} failed"
+        )
+
+
+def open_or_create(client: Client, name: str, preset: str | None) -> Collection:
+    if preset is None:
+        try:
+            return client.collection(client.collection(name).info().name)
+        except NotFoundError:
+            pass
+    return client.create_collection(name, preset or limits.DEFAULT_PRESET, exist_ok=True)
+
+
+def files_by_id(paths: Iterable[Path], prefix: str = "") -> dict[str, Path]:
+    """A file's id is its name, or its path below the folder that was given."""
+    files: dict[str, Path] = {}
+    for given in paths:
+        root, found = (given, walk(given)) if given.is_dir() else (given.parent, [given])
+        for path in found:
+            name = os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
+            if files.setdefault(prefix + name, path) != path:
+                raise InvalidArgumentError(
+                    f"{path} and {files[prefix + name]} would both get the id {prefix + name!r}; "
+                    "add their parent folder, or add each with its own --prefix"
+                )
+    return files
+
+
+def _is_current(image: ImageInfo | None, path: Path, metadata: Mapping[str, Any] | None) -> bool:
+    if image is None or image.state != "ready" or metadata not in (None, image.metadata):
+        return False
+    try:
+        return hashlib.sha256(read_picture(path)).hexdigest() == image.sha256
+    except MorelikeError:
+        return False
+
+
+def _lookup(collection: Collection, count: int) -> Callable[[str], ImageInfo | None]:
+    """Stored images by id: listed at once, unless only a few of many are wanted."""
+    if collection.info().ready <= 20 * count:
+        return {image.id: image for image in collection.images()}.get
+
+    def get(id: str) -> ImageInfo | None:
+        try:
+            return collection.get(id)
+        except (NotFoundError, InvalidArgumentError):
+            return None
+
+    return get
+
+
+def add_files(
+    collection: Collection,
+    files: Mapping[str, Path],
+    metadata: Mapping[str, Any] | None = None,
+    wait: bool = True,
+    may_skip: Callable[[Path], bool] = lambda _: True,
+) -> FolderReport:
+    report = FolderReport()
+    stored = _lookup(collection, len(files))
+    with tqdm(total=len(files), unit="file", disable=None, leave=False) as progress:
+
+        def changed() -> Iterator[Item]:
+            for id, path in files.items():
+                if _is_current(stored(id), path, metadata):
+                    report.unchanged += 1
+                    progress.update()
+                else:
+                    yield id, path, metadata
+
+        for id, outcome in collection.add_each(changed(), wait=wait):
+            progress.update()
+            if not isinstance(outcome, MorelikeError):
+                report.added += 1
+            elif _is_other_file(files[id], outcome) and may_skip(files[id]):
+                report.skipped[id] = str(outcome)
+            else:
+                report.failed[id] = str(outcome)
+    return report
+
+
+def _is_other_file(path: Path, error: MorelikeError) -> bool:
+    if path.suffix.lower() in SUFFIXES:
+        return False
+    is_video_sized = path.is_file() and path.stat().st_size > limits.PICTURE_BYTES
+    return isinstance(error, NotAPictureError) or is_video_sized

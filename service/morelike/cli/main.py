@@ -1,0 +1,16 @@
+"""The entry point."""
+
+import click
+
+from morelike.cli import images, sessions
+from morelike.cli.evaluate import evaluate
+from morelike.cli.serve import serve
+
+
+@click.group(
+    commands=[serve, evaluate, *images.COMMANDS, *sessions.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="morelike")
+def main() -> None:
+    """More like these, less like those: image retrieval that learns from a few labels."""

@@ -1,0 +1,96 @@
+"""The methods that can be evaluated, by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from morelike.core.errors import InvalidArgumentError
+from morelike.core.metadata import shown
+from morelike.core.tables import Array
+from morelike.evaluation import baselines, vlad
+from morelike.evaluation.methods import Method, PresetMethod, filled_store
+from morelike.learning.base import Group
+from morelike.learning.learner import Learner
+from morelike.learning.pools.histogram_bins import AlignedBins
+from morelike.learning.pools.summary import global_vectors
+from morelike.presets import NAMES, codewords, load_preset, multimodal
+from morelike.store.store import Store
+
+
+class Materials:
+    """What the methods on one kind of features share: the records, and a collection of some."""
+
+    def __init__(self, source: str, records: Mapping[str, bytes], members: Array) -> None:
+        self.source = source
+        self.records = records
+        self.members = members
+
+    @cached_property
+    def store(self) -> Store:
+        entries = list(self.records.items())
+        return filled_store(load_preset(self.source), dict(entries[i] for i in self.members))
+
+    @cached_property
+    def vectors(self) -> Array:
+        records = list(self.records.values())
+        if self.source == vlad.SOURCE:
+            return vlad.vectors(records)
+        return global_vectors(load_preset(self.source).table(records))
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`source` names the features: a preset, or `vlad.SOURCE`."""
+
+    source: str
+    make: Callable[[Materials], Method]
+
+
+def _preset(learner: Learner | None, materials: Materials) -> Method:
+    preset = load_preset(materials.source)
+    varied = replace(preset, learner=learner or preset.learner)
+    return PresetMethod(varied, materials.records, materials.store)
+
+
+def _baseline(source: str, rule: baselines.Rule) -> Contender:
+    return Contender(source, lambda m: baselines.BaselineMethod(rule, m.vectors, m.members))
+
+
+def _joint_selection() -> Learner:
+    learner = codewords.PRESET.learner
+    pools = [pool for group in learner.groups for pool in group.pools]
+    selector = AlignedBins(codewords.STEPS_FOR_EACH_POOL * len(pools))
+    return replace(learner, groups=[Group(pools, selector)])
+
+
+_VARIANTS = {
+    "codewords/whole": codewords.learner_over(["lab_whole", "qw_whole"]),
+    "codewords/joint": _joint_selection(),
+} | {f"multimodal/{pool.name}": multimodal.learner_over([pool]) for pool in multimodal.POOLS}
+
+CONTENDERS = {
+    **{name: Contender(name, partial(_preset, None)) for name in NAMES},
+    **{
+        name: Contender(name.partition("/")[0], partial(_preset, learner))
+        for name, learner in _VARIANTS.items()
+    },
+    "average_vector": _baseline("default", baselines.average_vector),
+    "best_score": _baseline("default", baselines.best_score),
+    "svm": _baseline("default", baselines.linear_svm(cost=1.0)),
+    "logistic": _baseline("default", baselines.logistic_regression(cost=1.0)),
+    "vlad": _baseline(vlad.SOURCE, baselines.linear_svm(cost=1.0)),
+}
+
+_SHORTHANDS = {
+    "baselines": ["average_vector", "best_score", "svm", "logistic"],
+    "modalities": [f"multimodal/{pool.name}" for pool in multimodal.POOLS],
+}
+
+
+def choose(names: list[str]) -> dict[str, Contender]:
+    expanded = [each for name in names for each in _SHORTHANDS.get(name, [name])]
+    for name in expanded:
+        if name not in CONTENDERS:
+            known = ", ".join([*CONTENDERS, *_SHORTHANDS])
+            raise InvalidArgumentError(f"unknown method {shown(name)}: use any of {known}")
+    return {name: CONTENDERS[name] for name in expanded}

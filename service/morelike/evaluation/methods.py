@@ -1,0 +1,57 @@
+"""What a protocol evaluates, and the presets in that role."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from morelike.core.resources import Change
+from morelike.core.tables import Array
+from morelike.engine.fitting import fit_sample, learn_from
+from morelike.engine.ranker import Ranker
+from morelike.presets import Preset
+from morelike.state.sessions import Label
+from morelike.store.rows import Fit
+from morelike.store.store import Store
+
+_BATCH = 1000
+
+
+class Judgement(NamedTuple):
+    """A score for every picture, and a function from (mask, count) to the pictures to ask for."""
+
+    scores: Array
+    suggest: Callable[[Array, int], Array]
+
+
+class Method(Protocol):
+    def __call__(self, labelled: Sequence[int], signs: Array) -> Judgement: ...
+
+
+def filled_store(preset: Preset, records: Mapping[str, bytes]) -> Store:
+    """A store as a server would hold it, whose rows are in the order of `records`."""
+    store = Store(preset, Fit("evaluation", fit_sample(preset, records)), len(records))
+    changes = [Change(id, record) for id, record in records.items()]
+    for start in range(0, len(changes), _BATCH):
+        store.apply(changes[start : start + _BATCH])
+    store.tidy()
+    return store
+
+
+class PresetMethod:
+    """A preset on the server's own store, learner and ranker. Only Redis and gRPC are left out."""
+
+    def __init__(
+        self, preset: Preset, records: Mapping[str, bytes], store: Store | None = None
+    ) -> None:
+        self._preset = preset
+        self._records = list(records.items())
+        self.store = store or filled_store(preset, records)
+
+    def __call__(self, labelled: Sequence[int], signs: Array) -> Judgement:
+        view = self.store.view
+        chosen = (self._records[row] for row in labelled)
+        labels = [Label(id, sign, record) for (id, record), sign in zip(chosen, signs, strict=True)]
+        ranker = Ranker(self._preset.learner, learn_from(self._preset, view, labels), view)
+        scores = ranker.score(np.arange(len(view.alive)))
+        return Judgement(scores, lambda allowed, count: ranker.suggest(allowed, count).rows)

@@ -1,0 +1,74 @@
+"""Gosselin's feature sets: k-means of per-pixel colours and textures, whole and in three bands."""
+
+import cv2
+import numpy as np
+from PIL import Image
+from scipy.spatial.distance import cdist
+
+from morelike.core.tables import Array, Arrays
+from morelike.features.base import FeatureSet
+from morelike.features.kmeans import kmeans, shares
+from morelike.features.pixels import lab, resized
+from morelike.features.quaternions import magnitude_and_twist, transform
+
+_LEVELS = 3
+_LONG_SIDE = 256
+_SHORTEST_SIDE = 32
+# Descriptors are clustered at every fourth pixel of every fourth row.
+_STRIDE = 4
+_ITERATIONS = 5
+_TWIST_WEIGHT = 0.5
+# For the only centre of a plain picture.
+_LONE_RADIUS = 5.0
+_DESCRIPTORS = {"lab": 3, "qw": 2 * 3 * _LEVELS}
+_REGIONS = {"whole": 64, "top": 21, "middle": 21, "bottom": 21}
+
+# The eight sets, each with its number of centres and their width.
+SETS = {
+    f"{descriptor}_{region}": (count, width)
+    for region, count in _REGIONS.items()
+    for descriptor, width in _DESCRIPTORS.items()
+}
+
+
+def descriptors(picture: Image.Image) -> dict[str, Array]:
+    """Each descriptor on the sampling grid: (height, width, d)."""
+    colours = lab(resized(picture, _LONG_SIDE, _SHORTEST_SIDE))
+    height, width, _ = colours.shape
+    size = (-(-width // _STRIDE), -(-height // _STRIDE))
+    planes = []
+    for level, quaternions in enumerate(transform(colours[..., 0], _LEVELS)):
+        magnitudes, twists = magnitude_and_twist(quaternions)
+        strengths = np.sqrt(magnitudes / 2**level)
+        for plane in (*strengths, *(_TWIST_WEIGHT * strengths * twists)):
+            planes.append(cv2.resize(plane, size, interpolation=cv2.INTER_AREA))
+    return {"lab": colours[::_STRIDE, ::_STRIDE], "qw": np.stack(planes, axis=-1)}
+
+
+def feature_set(points: Array, count: int) -> tuple[Array, Array, Array]:
+    """Centres f, shares h, and radii theta: each centre's distance to the nearest other one."""
+    centres, owners = kmeans(points, count, _ITERATIONS)
+    weights = shares(owners, count)
+    gaps = cdist(centres, centres)
+    gaps[:, weights == 0] = np.inf
+    np.fill_diagonal(gaps, np.inf)
+    radii = gaps.min(axis=1)
+    return centres, weights, np.where(np.isfinite(radii), radii, _LONE_RADIUS)
+
+
+def _extract(picture: Image.Image) -> Arrays:
+    fields = {}
+    for descriptor, values in descriptors(picture).items():
+        for region, part in zip(_REGIONS, [values, *np.array_split(values, 3)], strict=True):
+            found = feature_set(part.reshape(-1, part.shape[-1]), _REGIONS[region])
+            fields[f"{descriptor}_{region}"] = np.column_stack(found)
+    return fields
+
+
+# Each row of a field is one feature: f, then h, then theta.
+PIXEL_SETS = FeatureSet(
+    name="pixel_sets",
+    version=1,
+    fields=tuple((name, "<f2", (count, width + 2)) for name, (count, width) in SETS.items()),
+    build=lambda _: _extract,
+)

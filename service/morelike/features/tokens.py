@@ -1,0 +1,69 @@
+"""The network's view of a picture: its class token, and k-means centres of its patch tokens."""
+
+import hashlib
+from functools import cache
+
+import numpy as np
+import scipy.fft
+from PIL import Image
+
+from morelike.core.tables import Array, Arrays, unit
+from morelike.features.base import Extractor, FeatureSet, ModelFile, Runtime
+from morelike.features.kmeans import kmeans
+
+WIDTH = 384
+CENTRES = 16
+WEIGHTS = ModelFile(
+    "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "model.safetensors"
+)
+
+# The best quantiser of four levels for a standard normal value (Lloyd-Max).
+_LEVELS = np.array([-1.510, -0.4528, 0.4528, 1.510], np.float32)
+_SHIFTS = np.array([0, 2, 4, 6], np.uint8)
+# The four coordinates that each byte stands for, on the scale of a unit vector.
+BYTE_VALUES: Array = _LEVELS[np.arange(256)[:, None] >> _SHIFTS & 3] / np.float32(WIDTH**0.5)
+
+
+@cache
+def _rotation() -> Array:
+    """A fixed rotation, after which the coordinates of any token are close to normal.
+
+    It is a cosine transform of the coordinates under signs from SHAKE, so that it cannot change
+    with a library's random generator.
+    """
+    signs = np.unpackbits(
+        np.frombuffer(hashlib.shake_128(b"morelike").digest(WIDTH // 8), np.uint8)
+    )
+    rotation = scipy.fft.dct(np.diag(2.0 * signs - 1), norm="ortho")
+    return np.asarray(rotation, np.float32)
+
+
+def compress(tokens: Array) -> Arrays:
+    """From the class token and the patch tokens, shape (1 + patches, WIDTH), to stored fields."""
+    centres, _ = kmeans(unit(tokens[1:]), CENTRES, iterations=6)
+    rotated = unit(np.vstack([tokens[:1], centres])) @ _rotation()
+    codes = np.digitize(rotated[1:] * WIDTH**0.5, (_LEVELS[1:] + _LEVELS[:-1]) / 2)
+    return {
+        "class_token": np.rint(rotated[0] * 127 / np.abs(rotated[0]).max()),
+        "token_centres": (codes.reshape(CENTRES, -1, 4) << _SHIFTS).sum(axis=2),
+    }
+
+
+def _build(runtime: Runtime) -> Extractor:
+    from morelike.features.network import Network
+
+    network = Network(runtime.files[WEIGHTS], runtime.threads)
+
+    def extract(picture: Image.Image) -> Arrays:
+        return compress(network.tokens(picture))
+
+    return extract
+
+
+TOKENS = FeatureSet(
+    name="tokens",
+    version=1,
+    fields=(("class_token", "i1", (WIDTH,)), ("token_centres", "u1", (CENTRES, WIDTH // 4))),
+    build=_build,
+    models=(WEIGHTS,),
+)

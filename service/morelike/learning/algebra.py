@@ -1,0 +1,60 @@
+"""Numerical pieces that several pools use."""
+
+import numba
+import numpy as np
+
+from morelike.core.tables import Array
+
+# Unit vectors are held as int8 at this many steps a unit. Few coordinates ever reach the clip.
+STEPS = 200.0
+# A mean is pulled towards zero as if by this many images, so that a lone image is not its own.
+_PRIOR_IMAGES = 1
+
+
+def cautious_mean(vectors: Array, per_image: int = 1) -> Array:
+    return np.asarray(vectors.sum(axis=0) / np.float32(len(vectors) + _PRIOR_IMAGES * per_image))
+
+
+def principal_axes(centred: Array, count: int, whitening: float = 0.0) -> Array:
+    """The `count` leading axes, shape (d, count), each divided by its spread ** `whitening`."""
+    variances, axes = np.linalg.eigh(
+        (centred.T @ centred).astype(np.float64) / max(1, len(centred))
+    )
+    variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
+    floored = variances + 0.05 * variances.mean() + 1e-9
+    return np.ascontiguousarray(axes * floored ** (-whitening / 2), np.float32)
+
+
+def quantise(vectors: Array, steps: float = STEPS) -> Array:
+    return np.asarray(np.rint(vectors * np.float32(steps)).clip(-127, 127).astype(np.int8))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
+    """column[rows] @ weights, without the copy."""
+    dots = np.empty(len(rows), np.float32)
+    for place in range(len(rows)):
+        vector, total = column[rows[place]], np.float32(0)
+        for axis in range(len(weights)):
+            total += np.float32(vector[axis]) * weights[axis]
+        dots[place] = total
+    return dots
+
+
+@numba.njit(cache=True, nogil=True)
+def top_of_rows(values: Array, count: int) -> Array:
+    """For each row, the columns of its `count` largest values, largest first."""
+    columns = np.zeros((len(values), count), np.int64)
+    best = np.empty(count, values.dtype)
+    for row in range(len(values)):
+        best[:] = -np.inf
+        line, floor = values[row], best[-1]
+        for column in range(len(line)):
+            if line[column] > floor:
+                place = count - 1
+                while place and best[place - 1] < line[column]:
+                    best[place], columns[row, place] = best[place - 1], columns[row, place - 1]
+                    place -= 1
+                best[place], columns[row, place] = line[column], column
+                floor = best[-1]
+    return columns

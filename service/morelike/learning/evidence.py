@@ -1,0 +1,52 @@
+"""Letting the labels say how much one kernel should count."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from morelike.core.tables import Array
+from morelike.learning.base import Training
+
+
+def log_evidence(grams: Array, signs: Array) -> Array:
+    """Log marginal likelihood of the signs under each Gaussian process in `grams` (m, n, n).
+
+    Up to a constant, with a flat prior on the mean and the overall scale at its best value.
+    """
+    size = len(signs)
+    solved = np.linalg.solve(grams, np.stack([signs, np.ones(size)], axis=1))
+    ones = solved[:, :, 1].sum(axis=1)
+    residual = solved[:, :, 0] @ signs - solved[:, :, 0].sum(axis=1) ** 2 / ones
+    determinant = np.linalg.slogdet(grams)[1] + np.log(ones)
+    return np.asarray(-0.5 * ((size - 1) * np.log(residual) + determinant))
+
+
+@dataclass(frozen=True)
+class GainByEvidence:
+    """Multiplies `kernel` by the posterior mean of a gain, judged beside the kernels in `beside`.
+
+    Each step along `gains` has a prior that is lower by `reluctance` nats.
+    """
+
+    kernel: str
+    beside: tuple[str, ...]
+    gains: tuple[float, ...] = (1, 5, 25)
+    reluctance: float = 2.0
+    noise: float = 0.3
+    background_noise: float = 1.0
+    labels: int = 60
+    background: int = 20
+
+    def __call__(self, grams: Mapping[str, Array], training: Training) -> Mapping[str, float]:
+        if training.labelled < 2 or not training.has_both_signs:
+            return {}
+        rows = training.some_rows(self.labels, self.background)
+        block = np.ix_(rows, rows)
+        noise = np.where(rows < training.labelled, self.noise, self.background_noise)
+        others = sum((grams[name][block] for name in self.beside), np.diag(noise))
+        candidates = others + np.multiply.outer(self.gains, grams[self.kernel][block])
+        odds = log_evidence(candidates, training.signs[rows])
+        odds -= self.reluctance * np.arange(len(odds))
+        posterior = np.exp(odds - odds.max())
+        return {self.kernel: float(np.exp(posterior @ np.log(self.gains) / posterior.sum()))}

@@ -1,0 +1,1 @@
+"""Families of base kernels, one to a file."""

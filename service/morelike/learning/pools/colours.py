@@ -1,0 +1,82 @@
+"""Colour kernels: one for each cell of a lattice, on how much of a picture has that colour."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from morelike.core.tables import Array, Arrays, Table
+from morelike.features.pixels import lab
+from morelike.learning.algebra import cautious_mean, quantise
+from morelike.learning.alignment import align, rank_one_products
+from morelike.learning.base import Kernel, Pool, Training
+from morelike.learning.linear import LinearKernel
+
+_STEPS = 127.0
+_CELLS = lab(np.array([list(itertools.product((20, 95, 170, 245), repeat=3))], np.uint8))[0]
+# Light and shade change L* more than they change what a person calls the colour.
+_AXIS_WEIGHTS = np.array([0.7, 1, 1], np.float32)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _histograms(palettes: Array, shares: Array, cells: Array, axes: Array, radius: float) -> Array:
+    """Each palette colour's share, spread over the cells by a Gaussian of its distance."""
+    histograms = np.zeros((len(palettes), len(cells)), np.float32)
+    closeness = np.empty(len(cells), np.float32)
+    for image in range(len(palettes)):
+        for colour in range(palettes.shape[1]):
+            for cell in range(len(cells)):
+                square = 0.0
+                for axis in range(3):
+                    square += (
+                        (palettes[image, colour, axis] - cells[cell, axis]) * axes[axis]
+                    ) ** 2
+                square /= 2 * radius**2
+                closeness[cell] = np.exp(-square) if square < 10 else 0
+            share = shares[image, colour] / 255 / (closeness.sum() + 1e-12)
+            for cell in range(len(cells)):
+                histograms[image, cell] += share * closeness[cell]
+    return histograms
+
+
+@dataclass(frozen=True)
+class ColourPool(Pool[Array]):
+    """Offers each cell's response in the training images: the root of its share, less the mean."""
+
+    radius: float = 14.0
+
+    def fit(self, fit: Arrays, sample: Table) -> Arrays:
+        return {"colour.mean": cautious_mean(self._responses(sample))}
+
+    def place(self, fit: Arrays, images: Table) -> Table:
+        return {"colour": quantise(self._responses(images) - fit["colour.mean"], _STEPS)}
+
+    def offer(self, fit: Arrays, training: Training) -> Array:
+        return training.images["colour"]
+
+    def _responses(self, images: Table) -> Array:
+        palettes = images["palette"], images["palette_shares"]
+        return np.asarray(np.sqrt(_histograms(*palettes, _CELLS, _AXIS_WEIGHTS, self.radius)))
+
+
+@dataclass(frozen=True)
+class AlignedColours:
+    """Every cell gets `weight`. The cells that Algorithm 1 chooses share `chosen_weight` more."""
+
+    weight: float
+    chosen_weight: float
+    steps: int = 4
+    labels: int = 256
+    background: int = 40
+
+    def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
+        [responses] = offers
+        weights = np.full(responses.shape[1], self.weight)
+        if training.has_both_signs and len(training.relevant) > 1:
+            rows = training.some_rows(self.labels, self.background)
+            products = rank_one_products(responses[rows].T.astype(np.float32), training.signs[rows])
+            chosen, _ = align(products, self.steps)
+            weights += self.chosen_weight * chosen / max(chosen.sum(), 1e-12)
+        return [LinearKernel("colour", np.sqrt(weights) / _STEPS)]

@@ -1,0 +1,149 @@
+"""Codeword kernels on the network's patch tokens: each centre of a relevant image offers one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from morelike.core.tables import Array, Arrays, Table, largest, unit
+from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
+from morelike.learning.algebra import STEPS, cautious_mean, principal_axes, quantise
+from morelike.learning.alignment import align, rank_one_products
+from morelike.learning.base import Kernel, Pool, Term, Training
+
+_FITTED_IMAGES = 2048
+_PLACED_AT_ONCE = 64
+_SCORED_AT_ONCE = 32
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
+    """For each of the rows and each codeword, the largest product with a centre of the row, or 0.
+
+    `centres` is (images, k, d) and `codewords` is (d, m). Returns shape (rows, m).
+    """
+    count, width = centres.shape[1:]
+    best = np.empty((len(rows), codewords.shape[1]), np.float32)
+    flat = centres.reshape(len(centres), count * width)
+    block = np.empty((_SCORED_AT_ONCE, count * width), np.float32)
+    for start in range(0, len(rows), _SCORED_AT_ONCE):
+        size = min(_SCORED_AT_ONCE, len(rows) - start)
+        for place in range(size):
+            source, target = flat[rows[start + place]], block[place]
+            for axis in range(len(source)):
+                target[axis] = source[axis]
+        products = block[:size].reshape(size * count, width) @ codewords
+        for place in range(size):
+            line = best[start + place]
+            line[:] = 0
+            for centre in range(count):
+                found = products[place * count + centre]
+                for codeword in range(len(line)):
+                    line[codeword] = max(line[codeword], found[codeword])
+    return best
+
+
+def _responses(images: Table, rows: Array, codewords: Array) -> Array:
+    return np.asarray(np.square(best_cosines(images["centres"], rows, codewords)))
+
+
+@dataclass(frozen=True)
+class PatchKernel(Kernel):
+    """k(x, y) = sum_t scales[t]² r_t(x) r_t(y).
+
+    The response r_t is the square of an image's best cosine to codeword t, less its mean.
+    """
+
+    codewords: Array
+    means: Array
+    scales: Array
+    name: str = "codewords"
+
+    def embed(self, images: Table, rows: Array) -> Array:
+        return np.asarray((_responses(images, rows, self.codewords) - self.means) * self.scales)
+
+    def term(self, support: Array, alphas: Array) -> Term:
+        weights = alphas @ support
+        return lambda images, rows: self.embed(images, rows) @ weights
+
+
+def _decoded(images: Table, block: slice) -> Array:
+    return unit(BYTE_VALUES.take(images["token_centres"][block], axis=0).reshape(-1, WIDTH))
+
+
+@dataclass(frozen=True)
+class PatchPool(Pool[Array]):
+    """Offers codewords, shape (d, m): the centres of the latest `sources` relevant images.
+
+    Centres are compared on the collection's `width` principal axes, half whitened.
+    """
+
+    width: int = 80
+    whitening: float = 0.5
+    sources: int = 32
+
+    def fit(self, fit: Arrays, sample: Table) -> Arrays:
+        centres = _decoded(sample, slice(_FITTED_IMAGES))
+        mean = cautious_mean(centres, CENTRES)
+        axes = principal_axes(centres - mean, self.width, self.whitening)
+        return {"centres.axes": axes, "centres.mean": mean @ axes}
+
+    def place(self, fit: Arrays, images: Table) -> Table:
+        placed = np.empty((len(images["token_centres"]), CENTRES, self.width), np.int8)
+        for start in range(0, len(placed), _PLACED_AT_ONCE):
+            block = slice(start, start + _PLACED_AT_ONCE)
+            projected = _decoded(images, block) @ fit["centres.axes"] - fit["centres.mean"]
+            placed[block] = quantise(unit(projected)).reshape(-1, CENTRES, self.width)
+        return {"centres": placed}
+
+    def offer(self, fit: Arrays, training: Training) -> Array:
+        centres = training.images["centres"][training.relevant[-self.sources :]]
+        return np.multiply(
+            centres.reshape(-1, self.width).T, STEPS**-2, dtype=np.float32, order="C"
+        )
+
+
+@dataclass(frozen=True)
+class AlignedCodewords:
+    """Algorithm 1 on the labels and some background images.
+
+    Codewords that were chosen on few relevant images fit those by chance, so the kernel's mean
+    diagonal grows with their number n, as `weight` * n / (n + `half_weight_at`).
+    """
+
+    weight: float
+    half_weight_at: int = 15
+    steps: int = 20
+    spare: int = 0
+    spare_share: float = 0.5
+    labels: int = 256
+    background: int = 40
+
+    def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
+        if not training.has_both_signs:
+            return []
+        codewords = np.hstack(offers)
+        rows = training.some_rows(self.labels, self.background)
+        cosines = _responses(training.images, rows, codewords)
+        products = rank_one_products(cosines.T, training.signs[rows])
+        weights, _ = align(products, self.steps)
+        weights /= max(weights.sum(), 1e-30)
+        if self.spare:
+            alone = products.targets / np.sqrt(products.squares + 1e-20)
+            alone[weights > 0] = 0
+            spare = largest(alone, self.spare)
+            weights[spare] += (
+                self.spare_share * alone[spare] ** 2 / max((alone[spare] ** 2).sum(), 1e-20)
+            )
+        chosen = np.flatnonzero(weights)
+        if not len(chosen):
+            return []
+        is_background = rows >= training.labelled
+        cosines = cosines[:, chosen]
+        means = (cosines[is_background] if is_background.any() else cosines).mean(axis=0)
+        diagonal = (np.square(cosines - means) @ weights[chosen]).mean()
+        relevant = len(training.relevant)
+        wanted = self.weight * relevant / (relevant + self.half_weight_at)
+        scales = np.sqrt(weights[chosen] * wanted / diagonal).astype(np.float32)
+        return [PatchKernel(np.ascontiguousarray(codewords[:, chosen]), means, scales)]

@@ -1,0 +1,47 @@
+"""Short vectors on which a model is roughly linear, so that an index can shortlist for it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from morelike.core.tables import Array, Arrays, Table, every_row, length
+from morelike.learning.algebra import principal_axes
+
+_PROBE = "sketch.probe."
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The leading principal components of some placed `columns`, each times its scale, whitened.
+
+    A model's direction is the least-squares fit of its exact scores on `probes` sampled images.
+    """
+
+    columns: Mapping[str, float]
+    width: int = 128
+    probes: int = 1024
+
+    def fit(self, placed: Table) -> Arrays:
+        if length(placed) < self.probes:
+            return {}
+        axes = principal_axes(self._joined(placed), self.width, whitening=1)
+        probes = {name: column[: self.probes].copy() for name, column in placed.items()}
+        vectors = self._joined(probes) @ axes
+        solver = np.linalg.pinv(vectors - vectors.mean(axis=0), rcond=1e-3)
+        return {"sketch.axes": axes, "sketch.solver": solver} | {
+            _PROBE + name: column for name, column in probes.items()
+        }
+
+    def is_fitted(self, fit: Arrays) -> bool:
+        return "sketch.axes" in fit
+
+    def vectors(self, fit: Arrays, images: Table) -> Array:
+        return np.asarray(self._joined(images) @ fit["sketch.axes"])
+
+    def direction(self, fit: Arrays, score: Callable[[Table, Array], Array]) -> Array:
+        probes = {k.removeprefix(_PROBE): v for k, v in fit.items() if k.startswith(_PROBE)}
+        return np.asarray(fit["sketch.solver"] @ score(probes, every_row(probes)))
+
+    def _joined(self, images: Table) -> Array:
+        return np.hstack([images[name] * np.float32(scale) for name, scale in self.columns.items()])

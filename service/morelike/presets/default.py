@@ -1,0 +1,36 @@
+"""The papers' ideas on the features of a pretrained network. docs/default.md has the maths."""
+
+from morelike.features.palette import PALETTE
+from morelike.features.tokens import TOKENS
+from morelike.learning.base import Group
+from morelike.learning.classifiers import LeastSquaresSvm
+from morelike.learning.evidence import GainByEvidence
+from morelike.learning.learner import Learner
+from morelike.learning.linear import keep_all
+from morelike.learning.pools.colours import AlignedColours, ColourPool
+from morelike.learning.pools.patches import AlignedCodewords, PatchPool
+from morelike.learning.pools.spectral import SpectralPool
+from morelike.learning.pools.summary import SummaryPool
+from morelike.learning.sketch import Sketch
+from morelike.learning.suggestions import MostInformative
+from morelike.presets.base import Preset
+
+_RIDGE = 0.4
+
+PRESET = Preset(
+    name="default",
+    feature_sets=(TOKENS, PALETTE),
+    learner=Learner(
+        groups=(
+            Group((SummaryPool(weight=0.525), SpectralPool(weight=0.175)), keep_all),
+            Group((PatchPool(),), AlignedCodewords(weight=0.25)),
+            Group((ColourPool(),), AlignedColours(weight=0.05, chosen_weight=0.1)),
+        ),
+        weigher=GainByEvidence("colour", beside=("summary", "spectral")),
+        classifier=LeastSquaresSvm(_RIDGE, background_weight=0.02),
+        suggester=MostInformative(noise=_RIDGE),
+        sample_size=4096,
+        background=200,
+        sketch=Sketch({"summary": 1.0, "spectral": 1.0, "colour": 1.0}),
+    ),
+)

@@ -1,0 +1,64 @@
+"""Lin and Fuh's multimodal kernel learning, as published. docs/multimodal.md has the maths."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from morelike.core.tables import Array
+from morelike.features.modalities import MODALITIES
+from morelike.learning import distances
+from morelike.learning.base import Group
+from morelike.learning.boosting import Boosting
+from morelike.learning.classifiers import Svm
+from morelike.learning.learner import Learner
+from morelike.learning.pools.laplacians import FusedDistances, LaplacianPool
+from morelike.learning.suggestions import nearest_boundary
+from morelike.presets.base import Preset
+
+
+def _mean_member(sets: Array) -> Array:
+    return np.asarray(sets.mean(axis=1, dtype=np.float32))
+
+
+def _root_mean_member(sets: Array) -> Array:
+    return np.asarray(np.sqrt(_mean_member(sets)))
+
+
+def _region_moments(regions: Array) -> Array:
+    features, shares = regions[..., :-1], regions[..., -1:]
+    mean = (features * shares).sum(axis=1, keepdims=True)
+    return np.hstack([mean[:, 0], np.sqrt((np.square(features - mean) * shares).sum(axis=1))])
+
+
+POOLS = (
+    LaplacianPool("colour", "colour_coherence", distances.jeffrey, np.sqrt),
+    LaplacianPool("texture", "texture", distances.euclidean, standardised=True),
+    LaplacianPool(
+        "cuts",
+        "cut_regions",
+        distances.principal_angles,
+        _root_mean_member,
+        prepare=distances.orthonormal_bases,
+    ),
+    LaplacianPool(
+        "irm", "block_regions", distances.region_matching, _region_moments, shortlist=150
+    ),
+    LaplacianPool("emd", "points", distances.earth_movers, _mean_member, shortlist=25),
+    LaplacianPool(
+        "slack", "points", partial(distances.earth_movers, slack=0.5), _mean_member, shortlist=25
+    ),
+)
+
+
+def learner_over(pools: Sequence[LaplacianPool]) -> Learner:
+    return Learner(
+        groups=[Group(pools, Boosting())],
+        classifier=Svm(cost=10.0, prior=0.3),
+        suggester=nearest_boundary,
+        opening=FusedDistances(pools),
+        sample_size=3000,
+    )
+
+
+PRESET = Preset("multimodal", (MODALITIES,), learner_over(POOLS))

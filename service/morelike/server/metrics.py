@@ -1,0 +1,74 @@
+"""Prometheus metrics. Ingestion is counted in Redis, so any one server reports for all workers."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from morelike.core.errors import MorelikeError
+from morelike.core.resources import IMAGE_STATES
+from morelike.state.state import State
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class _Stored(Collector):
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            metrics = list(self._read())
+        except MorelikeError:
+            metrics = []
+        yield GaugeMetricFamily("morelike_redis_up", "Whether Redis answers.", bool(metrics))
+        yield from metrics
+
+    def _read(self) -> Iterator[Metric]:
+        jobs, oldest = self._state.jobs.backlog()
+        yield GaugeMetricFamily("morelike_queue_jobs", "Adds that are not yet settled.", jobs)
+        yield GaugeMetricFamily("morelike_queue_oldest_seconds", "Age of the oldest one.", oldest)
+        totals = self._state.jobs.totals()
+        ingested = CounterMetricFamily(
+            "morelike_ingested_images", "Adds that workers have settled.", labels=["outcome"]
+        )
+        for outcome in ("ready", "failed"):
+            ingested.add_metric([outcome], totals[outcome])
+        yield ingested
+        yield CounterMetricFamily(
+            "morelike_ingestion_seconds", "Workers' time on committed adds.", totals["seconds"]
+        )
+        images = GaugeMetricFamily("morelike_images", "Images.", labels=["collection", "state"])
+        for record in self._state.collections.all():
+            info = self._state.collections.describe(record)
+            for state in IMAGE_STATES:
+                images.add_metric([info.name, state], getattr(info, state))
+        yield images
+
+
+class Metrics:
+    def __init__(self, state: State) -> None:
+        self.registry = registry = CollectorRegistry()
+        registry.register(_Stored(state))
+        ProcessCollector(registry=registry)
+        self._calls = Counter(
+            "morelike_rpcs", "Finished RPCs.", ["method", "code"], registry=registry
+        )
+        self._call_seconds = Histogram(
+            "morelike_rpc_seconds", "RPC time.", ["method"], registry=registry, buckets=_BUCKETS
+        )
+        self._learning_seconds = Histogram(
+            "morelike_learning_seconds",
+            "Time to learn a session's model.",
+            ["preset"],
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+
+    def called(self, method: str, code: str, seconds: float) -> None:
+        self._calls.labels(method, code).inc()
+        self._call_seconds.labels(method).observe(seconds)
+
+    def learned(self, preset: str, seconds: float) -> None:
+        self._learning_seconds.labels(preset).observe(seconds)

@@ -1,0 +1,91 @@
+"""Everything that `morelike serve` runs: a server, and its own Redis and worker if it needs them."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from morelike.core.background import repeat
+from morelike.core.processes import Child, python_module
+from morelike.engine.embedded import EmbeddedRedis
+from morelike.engine.folder import DataFolder
+from morelike.server.server import Server
+from morelike.state.state import State
+
+_WATCH_SECONDS = 0.2
+_WORKER_GRACE_SECONDS = 10
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    redis_url: str | None
+    blobs: str | None
+    host: str
+    port: int
+    metrics_port: int
+    worker: bool
+    processes: int
+    lease_seconds: float
+    decode_seconds: float
+
+
+class _EmbeddedWorker:
+    def __init__(self, settings: Settings, redis_url: str, blobs: str) -> None:
+        # Not as flags, which any user of the machine can read: a URL may hold a password.
+        self._environment = os.environ | {
+            "MORELIKE_REDIS_URL": redis_url,
+            "MORELIKE_BLOBS": blobs,
+            "MORELIKE_PROCESSES": str(settings.processes),
+            "MORELIKE_LEASE_SECONDS": str(settings.lease_seconds),
+            "MORELIKE_DECODE_SECONDS": str(settings.decode_seconds),
+        }
+        self._child = self._start()
+
+    def revive(self) -> None:
+        if not self._child.running:
+            _log.warning("the worker ended with status %d; restarting", self._child.stop())
+            self._child = self._start()
+
+    def stop(self) -> None:
+        self._child.stop(_WORKER_GRACE_SECONDS)
+
+    def _start(self) -> Child:
+        return Child(python_module("morelike_worker"), env=self._environment)
+
+
+@contextmanager
+def _kept_alive(part: EmbeddedRedis | _EmbeddedWorker) -> Iterator[None]:
+    stopping = threading.Event()
+    watcher = repeat(part.revive, _WATCH_SECONDS, stopping)
+    try:
+        yield
+    finally:
+        stopping.set()
+        watcher.join()
+        part.stop()
+
+
+@contextmanager
+def running_service(settings: Settings) -> Iterator[Server]:
+    folder = DataFolder(settings.data)
+    with ExitStack() as parts:
+        lock = parts.enter_context(folder.locked())
+        redis_url, blobs = settings.redis_url, settings.blobs or folder.blobs_url
+        if not redis_url:
+            redis = EmbeddedRedis(folder.redis, inherited=[lock])
+            parts.enter_context(_kept_alive(redis))
+            folder.announce_redis(redis_url := redis.url)
+        state = State(redis_url, blobs)
+        parts.enter_context(closing(state.database)).check_format()
+        ports = settings.port, settings.metrics_port
+        server = Server(state, folder.snapshots, settings.host, *ports)
+        if settings.worker:
+            parts.enter_context(_kept_alive(_EmbeddedWorker(settings, redis_url, blobs)))
+        parts.callback(server.stop)
+        server.start()
+        yield server

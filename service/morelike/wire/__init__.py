@@ -1,0 +1,1 @@
+"""Between core values and protobuf messages, for the server and the client alike."""

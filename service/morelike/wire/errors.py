@@ -1,0 +1,50 @@
+"""The one place where errors meet gRPC status codes."""
+
+from typing import Any
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from morelike.core import errors
+from morelike.core.errors import MorelikeError
+
+_DOMAIN = "morelike"
+# A status travels in a header, and a header that is too long becomes RESOURCE_EXHAUSTED.
+_MESSAGE_CHARACTERS = 400
+_KINDS: dict[grpc.StatusCode, type[MorelikeError]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: errors.InvalidArgumentError,
+    grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
+    grpc.StatusCode.ALREADY_EXISTS: errors.AlreadyExistsError,
+    grpc.StatusCode.FAILED_PRECONDITION: errors.FailedPreconditionError,
+    grpc.StatusCode.ABORTED: errors.ConflictError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitError,
+    grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: errors.DeadlineError,
+    grpc.StatusCode.INTERNAL: MorelikeError,
+}
+
+
+def status_code(error: MorelikeError) -> grpc.StatusCode:
+    return next(code for code, kind in _KINDS.items() if isinstance(error, kind))
+
+
+def status_of(error: MorelikeError) -> Any:
+    status = status_pb2.Status(
+        code=status_code(error).value[0], message=str(error)[:_MESSAGE_CHARACTERS]
+    )
+    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN))
+    return rpc_status.to_status(status)
+
+
+def error_of(failure: grpc.RpcError, address: str) -> MorelikeError:
+    info = error_details_pb2.ErrorInfo()
+    status = rpc_status.from_call(failure)
+    if status and any(detail.Unpack(info) for detail in status.details):
+        return errors.error_for(info.reason, status.message)
+    if failure.code() == grpc.StatusCode.UNAVAILABLE:
+        return errors.UnavailableError(
+            f"no morelike server answers at {address}; start one with `morelike serve`, or check "
+            f"the address ({failure.details()})"
+        )
+    return _KINDS.get(failure.code(), MorelikeError)(failure.details() or failure.code().name)

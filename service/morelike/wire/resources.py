@@ -1,0 +1,142 @@
+"""Collections, images, sessions and results."""
+
+from collections.abc import Iterable
+from datetime import UTC
+
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+
+from morelike.core.names import collection_name, parse_collection_name
+from morelike.core.resources import (
+    CollectionInfo,
+    Hit,
+    ImageInfo,
+    ImageState,
+    Round,
+    Selection,
+    SessionInfo,
+    check_selection,
+)
+from morelike.v1 import collections_pb2, images_pb2, retrieval_pb2
+from morelike.wire.metadata import read_filter, read_metadata, write_filter, write_metadata
+
+STATE_CODES: dict[ImageState, images_pb2.ImageState.ValueType] = {
+    "queued": images_pb2.IMAGE_STATE_QUEUED,
+    "ready": images_pb2.IMAGE_STATE_READY,
+    "failed": images_pb2.IMAGE_STATE_FAILED,
+}
+STATES = {code: state for state, code in STATE_CODES.items()}
+
+
+def collection_message(info: CollectionInfo) -> collections_pb2.Collection:
+    message = collections_pb2.Collection(
+        name=collection_name(info.name),
+        preset=info.preset,
+        ready_count=info.ready,
+        queued_count=info.queued,
+        failed_count=info.failed,
+    )
+    message.create_time.FromDatetime(info.created)
+    return message
+
+
+def read_collection(message: collections_pb2.Collection) -> CollectionInfo:
+    return CollectionInfo(
+        name=parse_collection_name(message.name),
+        preset=message.preset,
+        created=message.create_time.ToDatetime(UTC),
+        ready=message.ready_count,
+        queued=message.queued_count,
+        failed=message.failed_count,
+    )
+
+
+def image_message(info: ImageInfo) -> images_pb2.Image:
+    message = images_pb2.Image(
+        id=info.id,
+        state=STATE_CODES[info.state],
+        error=info.error,
+        searchable=info.searchable,
+        sha256=info.sha256,
+        width=info.width,
+        height=info.height,
+    )
+    write_metadata(message.metadata, info.metadata)
+    message.create_time.FromDatetime(info.created)
+    message.update_time.FromDatetime(info.updated)
+    return message
+
+
+def read_image(message: images_pb2.Image) -> ImageInfo:
+    return ImageInfo(
+        id=message.id,
+        state=STATES[message.state],
+        error=message.error,
+        searchable=message.searchable,
+        metadata=read_metadata(message.metadata),
+        sha256=message.sha256,
+        width=message.width,
+        height=message.height,
+        created=message.create_time.ToDatetime(UTC),
+        updated=message.update_time.ToDatetime(UTC),
+    )
+
+
+def session_message(info: SessionInfo) -> retrieval_pb2.Session:
+    message = retrieval_pb2.Session(
+        name=info.name,
+        user=info.user,
+        etag=info.etag,
+        relevant_ids=info.relevant,
+        irrelevant_ids=info.irrelevant,
+    )
+    message.create_time.FromDatetime(info.created)
+    message.expire_time.FromDatetime(info.expires)
+    return message
+
+
+def read_session(message: retrieval_pb2.Session) -> SessionInfo:
+    return SessionInfo(
+        name=message.name,
+        user=message.user,
+        etag=message.etag,
+        created=message.create_time.ToDatetime(UTC),
+        expires=message.expire_time.ToDatetime(UTC),
+        relevant=list(message.relevant_ids),
+        irrelevant=list(message.irrelevant_ids),
+    )
+
+
+def write_selection(message: retrieval_pb2.Selection, selection: Selection) -> None:
+    message.group_by = selection.group_by
+    message.exclude_labelled = selection.exclude_labelled
+    write_filter(message.filter, selection.where)
+
+
+def read_selection(message: retrieval_pb2.Selection) -> Selection:
+    selection = Selection(read_filter(message), message.group_by, message.exclude_labelled)
+    return check_selection(selection)
+
+
+def write_hits(
+    messages: RepeatedCompositeFieldContainer[retrieval_pb2.Hit], hits: Iterable[Hit]
+) -> None:
+    for hit in hits:
+        message = messages.add(image_id=hit.id, score=hit.score, relevant=hit.relevant)
+        if hit.metadata:
+            write_metadata(message.metadata, hit.metadata)
+
+
+def read_hits(messages: Iterable[retrieval_pb2.Hit]) -> list[Hit]:
+    return [Hit(m.image_id, m.score, m.relevant, read_metadata(m.metadata)) for m in messages]
+
+
+def write_round(message: retrieval_pb2.Round, round: Round) -> None:
+    message.session.CopyFrom(session_message(round.session))
+    write_hits(message.results, round.results)
+    write_hits(message.suggestions, round.suggestions)
+    message.next_page_token = round.next_token
+
+
+def read_round(message: retrieval_pb2.Round) -> Round:
+    results, suggestions = read_hits(message.results), read_hits(message.suggestions)
+    return Round(read_session(message.session), results, suggestions, message.next_page_token)

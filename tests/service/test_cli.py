@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from morelike.cli.main import main
+from support.pictures import picture
+from support.processes import Service
+
+
+@pytest.fixture
+def run(service, new_collection):
+    variables = {"MORELIKE_ADDRESS": service.address}
+    variables["MORELIKE_COLLECTION"] = new_collection("codewords").name
+
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), env=variables)
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.output
+
+    return invoke
+
+
+@pytest.fixture
+def folder(tmp_path):
+    root = tmp_path / "pictures"
+    (root / "sub").mkdir(parents=True)
+    for n, name in enumerate(["a.png", "B.PNG", "sub/no extension", "sub/\x1b[31m.png"]):
+        (root / name).write_bytes(picture(n))
+    (root / "notes.txt").write_text("words")
+    (root / "._a.png").write_text("what macOS leaves behind")
+    (root / "sub" / "loop").symlink_to(root)
+    return root
+
+
+def test_adding_a_folder_again_does_only_what_is_left(run, folder):
+    first = run("add", folder, "--json")
+    assert (first["added"], list(first["skipped"]), first["failed"]) == (4, ["notes.txt"], {})
+    run("update", "a.png", '{"kept": true}')
+    (folder / "a.png").write_bytes(picture(9))
+    (folder / "cut.jpg").write_bytes(picture(8)[:-200])
+    (folder / "empty.jpg").touch()
+    second = run("add", folder, "--json", status=1)
+    assert (second["added"], second["unchanged"]) == (1, 3)
+    assert list(second["failed"]) == ["cut.jpg", "empty.jpg"]
+    assert run("get", "a.png", "--json")["metadata"] == {"kept": True}
+    assert "\x1b" not in run("images")
+    assert "not a JPEG" in run("add", folder / "notes.txt", status=1)
+
+
+def test_two_files_never_share_an_id(run, folder):
+    (folder / "sub" / "a.png").write_bytes(picture(7))
+    assert "--prefix" in run("add", folder / "a.png", folder / "sub" / "a.png", status=1)
+    assert run("images", "--json") == []
+
+
+def test_a_whole_session(run, folder, tmp_path):
+    run("add", folder, "--metadata", '{"shop": "eu"}')
+    run("add", folder / "a.png", "--id", "copy")
+    assert run("search", "--id", "a.png", "--json")[0]["id"] == "copy"
+    started = run("query", folder / "a.png", "--user", "u", "--where", '{"shop": "eu"}', "--json")
+    name = started["session"]["name"]
+    assert [started["results"][0]["id"], len(started["results"])] == ["a.png", 4]
+    assert "Label these next" in run("feedback", name, "-r", "copy", "-i", "B.PNG")
+    assert run("labels", name, "--json")["irrelevant"] == ["B.PNG"]
+    assert len(run("results", name, "--exclude-labelled", "--json")) == 3
+    assert len(run("suggest", name, "--count", 2, "--json")) == 2
+    assert name in run("sessions", "--user", "u")
+    run("preview", "copy", tmp_path / "out.jpg")
+    assert (tmp_path / "out.jpg").read_bytes().startswith(b"\xff\xd8")
+    assert run("remove", "--where", '{"shop": "eu"}', "--json") == {"removed": 4}
+    run("forget", name)
+    assert run("results", name, "--json", status=1)["error"]["reason"] == "NOT_FOUND"
+
+
+def test_collections(run):
+    assert run("create", "by-cli", "--preset", "codewords", "--json")["preset"] == "codewords"
+    assert "by-cli" in run("status")
+    run("delete", "by-cli", status=1)
+    run("delete", "by-cli", "--yes")
+    assert "no collection 'by-cli'" in run("status", "--collection", "by-cli", status=1)
+
+
+def test_mistakes_are_named(run):
+    assert "one example" in run("query", status=2)
+    assert "JSON object" in run("images", "--where", "shop=eu", status=2)
+    assert "no image" in run("remove", "nope", status=1)
+
+
+def test_serve_adds_its_folder_and_says_what_to_try(folder):
+    with Service(folder, folder, "--preset", "codewords") as service:
+        service.printed("morelike query --id B.PNG")
+        assert "4 added" in service.log.read_text()
+    result = CliRunner().invoke(main, ["status", "--address", service.address])
+    assert "no morelike server answers" in result.output
+
+
+def test_every_real_format_is_taken(run, real_data):
+    report = run("add", real_data / "formats", "--json")
+    files = [path for path in (real_data / "formats").rglob("*") if path.is_file()]
+    assert (report["added"], list(report["skipped"])) == (len(files) - 1, ["png/LICENSE"])

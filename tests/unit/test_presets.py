@@ -1,0 +1,100 @@
+"""The contract that every preset keeps."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from morelike.core.resources import Change
+from morelike.core.tables import decode_arrays, encode_arrays, every_row, take
+from morelike.engine.fitting import fit_sample, learn_from
+from morelike.engine.ranker import Ranker
+from morelike.evaluation.gosselin import precisions
+from morelike.evaluation.methods import filled_store
+from morelike.presets import NAMES, load_preset
+from morelike.state.sessions import Label
+from support.pictures import COLOURS, encode, picture
+from support.records import coloured, describer
+
+
+@pytest.fixture(params=NAMES)
+def preset(request):
+    return load_preset(request.param)
+
+
+def ranker(preset, store, labels):
+    return Ranker(preset.learner, learn_from(preset, store.view, labels), store.view)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (512, 1), (2, 512), (40, 40)])
+@pytest.mark.parametrize("colour", ["black", "white", "orange"])
+def test_a_plain_picture_of_any_shape_can_be_searched_for(preset, size, colour):
+    record = describer(preset.name)(encode(Image.new("RGB", size, colour)))
+    assert all(np.isfinite(column).all() for column in preset.table([record]).values())
+    store = filled_store(preset, {"plain": record, **coloured(preset.name, 3)})
+    best = ranker(preset, store, [Label("", 1, record)]).best(store.view.alive, 4)
+    assert best.rows[0] == 0
+    assert np.isfinite(best.scores).all()
+
+
+def test_a_record_depends_on_its_picture_alone(preset):
+    describe = describer(preset.name).__wrapped__
+    first, _, again = describe(picture(1)), describe(picture(2)), describe(picture(1))
+    assert first == again
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 10, 40])
+@pytest.mark.parametrize("signs", [[], [1], [-1], [1, 1], [1, -1], [1, -1, 1, -1, -1]])
+def test_any_labels_work_in_a_collection_of_any_size(preset, size, signs):
+    records = list(coloured(preset.name, 40).items())
+    store = filled_store(preset, dict(records[:size]))
+    labels = [Label(id, sign, record) for (id, record), sign in zip(records, signs, strict=False)]
+    found = ranker(preset, store, labels)
+    best = found.best(store.view.alive, 100)
+    assert sorted(best.rows) == list(range(size))
+    assert np.isfinite(best.scores).all()
+    assert len(set(found.suggest(store.view.alive, 5).rows)) == min(5, size)
+
+
+def test_copies_of_one_picture_may_be_labelled_both_ways(preset):
+    [record] = coloured(preset.name, 1).values()
+    store = filled_store(preset, {str(n): record for n in range(60)})
+    found = ranker(preset, store, [Label("0", 1, record), Label("1", -1, record)])
+    assert np.isfinite(found.best(store.view.alive, 60).scores).all()
+    assert len(found.suggest(store.view.alive, 5).rows) == 5
+
+
+def test_an_image_is_placed_alike_alone_or_in_a_batch_and_under_a_stored_fit(preset):
+    records = coloured(preset.name, 40)
+    fit = fit_sample(preset, dict(list(records.items())[:35]))
+    images = preset.table(list(records.values()))
+    together = preset.learner.place(fit, images)
+    for row in (0, 39):
+        rows = every_row(images)[row : row + 1]
+        alone = preset.learner.place(decode_arrays(encode_arrays(fit)), take(images, rows))
+        for name, column in alone.items():
+            step = 1 if column.dtype == np.int8 else 1e-3
+            assert np.abs(column.astype(float) - together[name][rows]).max() <= step
+
+
+def test_labels_teach_the_same_after_their_images_are_gone(preset):
+    records = coloured(preset.name, 40)
+    store = filled_store(preset, records)
+    labels = [Label(id, 1 if "red" in id else -1, records[id]) for id in list(records)[:8]]
+    others = np.arange(8, 40)
+    before = ranker(preset, store, labels).score(others)
+    store.apply([Change("red/0", None), Change("green/1", records["red/4"])])
+    store.apply(Change(id, None) for id in list(records)[2:8:2])
+    assert ranker(preset, store, labels).score(others) == pytest.approx(before, abs=0.02)
+
+
+@pytest.mark.parametrize("colour", COLOURS)
+def test_six_labels_find_a_colour_whatever_the_shape(colour):
+    preset, records = load_preset("default"), coloured("default", 40)
+    wanted = np.array([id.startswith(colour) for id in records])
+    known = [*np.flatnonzero(wanted)[:3], *np.flatnonzero(~wanted)[:3]]
+    labels = [
+        Label(*entry) for entry in zip(records, 2 * wanted - 1, records.values(), strict=True)
+    ]
+    others = np.setdiff1d(np.arange(40), known)
+    found = ranker(preset, filled_store(preset, records), [labels[row] for row in known])
+    assert precisions(found.score(others), wanted[others]).mean() > 0.95

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from morelike.core.resources import Change
+from morelike.engine.fitting import learn_from
+from morelike.engine.ranker import EXACT_IMAGES, Ranker
+from morelike.evaluation.methods import filled_store
+from morelike.presets import load_preset
+from morelike.state.sessions import Label
+from morelike.store.snapshot import load_snapshot, save_snapshot
+from morelike.store.store import CHECKSUM, Store, checksums
+from support.records import blended, coloured
+
+PRESET = load_preset("default")
+
+
+def contents(view):
+    rows = np.flatnonzero(view.alive)
+    assert [view.row(view.id(row)) for row in rows] == rows.tolist()
+    return {view.id(r): (view.images[CHECKSUM][r], view.metadata(r)) for r in rows}
+
+
+steps = st.lists(st.tuples(st.sampled_from("abcde"), st.none() | st.integers(0, 3)), max_size=4)
+
+
+@given(st.lists(steps | st.just("tidy"), max_size=12))
+def test_every_view_stays_as_the_collection_was(history):
+    records = list(coloured("default", 4).values())
+    store, expected, seen = Store(PRESET), {}, []
+    for step in history:
+        if step == "tidy":
+            store.tidy()
+        else:
+            store.apply(
+                Change(id, None) if n is None else Change(id, records[n], b'{"n":%d}' % n)
+                for id, n in step
+            )
+            for id, n in step:
+                expected.pop(id, None)
+                if n is not None:
+                    expected[id] = checksums([records[n]])[0], {"n": n}
+        seen.append((store.view, dict(expected)))
+    for view, then in seen:
+        assert contents(view) == then
+
+
+def test_writes_during_a_compaction_are_kept(monkeypatch):
+    records = blended(10)
+    store = filled_store(PRESET, records)
+    store.apply(Change(f"blend/{n}", None) for n in range(5))
+    record, indexed = records["blend/0"], store._indexed
+
+    def write_meanwhile(view):
+        store.apply([Change("blend/5", None), Change("blend/6", record), Change("new", record)])
+        return indexed(view)
+
+    monkeypatch.setattr(store, "_indexed", write_meanwhile)
+    store.tidy()
+    found = contents(store.view)
+    assert sorted(found) == ["blend/6", "blend/7", "blend/8", "blend/9", "new"]
+    assert found["blend/6"] == found["new"]
+    assert len(store.view.alive) < 10
+
+
+def test_a_snapshot_opens_whole_and_damage_is_noticed(tmp_path):
+    store, path = filled_store(PRESET, blended(50)), tmp_path / "snapshot.zip"
+    store.apply([Change("blend/3", None)])
+    save_snapshot(path, PRESET, store.view, "7-1")
+    loaded, position = load_snapshot(path, PRESET)
+    assert (contents(loaded.view), position) == (contents(store.view), "7-1")
+    assert (loaded.view.images["centres"] == store.view.images["centres"][store.view.alive]).all()
+    assert load_snapshot(path, load_preset("codewords")) is None
+    whole = path.read_bytes()
+    for damaged in (whole[:-99], whole[:-5000] + bytes([whole[-5000] ^ 1]) + whole[-4999:]):
+        path.write_bytes(damaged)
+        assert load_snapshot(path, PRESET) is None
+
+
+@pytest.fixture(scope="module")
+def large():
+    records = blended(3 * EXACT_IMAGES)
+    return records, filled_store(PRESET, records)
+
+
+@pytest.mark.parametrize("share", [1.0, 0.5, 0.01])
+def test_the_faiss_shortlist_finds_what_an_exact_scan_finds(large, share):
+    records, store = large
+    view = store.view
+    assert view.index.size == len(records)
+    labels = [
+        Label(id, sign, records[id]) for id, sign in zip(records, [1, -1, 1, -1, -1], strict=False)
+    ]
+    model = learn_from(PRESET, view, labels)
+    allowed = np.random.default_rng(0).random(len(records)) < share
+    found = Ranker(PRESET.learner, model, view).best(allowed, 50)
+    rows = np.flatnonzero(allowed)
+    exact = rows[np.argsort(-model.score(view.images, rows))[:50]]
+    assert allowed[found.rows].all()
+    assert len(np.intersect1d(found.rows, exact)) >= 47
