@@ -20,7 +20,7 @@ from morelike.core.errors import (
     NotAPictureError,
     NotFoundError,
 )
-from morelike.core.files import SUFFIXES, read_picture, walk
+from morelike.core.files import PICTURE_SUFFIX, read_picture, walk
 from morelike.core.resources import ImageInfo
 
 _LISTED_SKIPS = 20
@@ -124,7 +124,7 @@ def add_files(
 
 
 def _is_other_file(path: Path, error: MorelikeError) -> bool:
-    if path.suffix.lower() in SUFFIXES:
+    if PICTURE_SUFFIX.fullmatch(path.suffix):
         return False
     is_video_sized = path.is_file() and path.stat().st_size > limits.PICTURE_BYTES
     return isinstance(error, NotAPictureError) or is_video_sized

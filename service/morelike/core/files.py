@@ -1,6 +1,7 @@
 """Picture files on the caller's side."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from morelike.core.metadata import shown
 
 Source = bytes | bytearray | memoryview | str | os.PathLike[str]
 
-SUFFIXES = frozenset(
-    [".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".png", ".tif", ".tiff", ".webp"]
+PICTURE_SUFFIX = re.compile(
+    r"\.(avif|bmp|gif|hei[cf]|hif|j2k|jfif|jp[2efgx]|jpeg|png|tiff?|webp)", re.IGNORECASE
 )
 
 

@@ -14,7 +14,7 @@ IMAGE_STATES: tuple[ImageState, ...] = ("queued", "ready", "failed")
 
 
 class CollectionInfo(msgspec.Struct, frozen=True):
-    """`ready` counts the searchable images; one with a queued or failed replacement counts twice."""
+    """`ready` counts all searchable images, also those with a queued or failed replacement."""
 
     name: str
     preset: str

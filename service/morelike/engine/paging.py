@@ -72,7 +72,7 @@ class Pager:
         return Page(hits)
 
     def _block(self, cursor: Cursor, place: int, size: int) -> Block | None:
-        """The block at `place`, after extending the ranking if need be. None past the last image."""
+        """The block at `place`, after extending the ranking if need be. None past the end."""
         if block := self.rankings.block(self.generation, cursor.ranking, place):
             return block
         blocks = self.rankings.blocks(self.generation, cursor.ranking)

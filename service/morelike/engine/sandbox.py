@@ -40,9 +40,9 @@ class _Process:
     def __init__(self, threads: int) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            arguments = (str(theirs.fileno()), str(threads))
-            command = python_module("morelike.engine.sandboxed", *arguments)
-            self.child = Child(command, pass_fds=[theirs.fileno()])
+            # As standard output, because the tether would keep any other descriptor open.
+            command = python_module("morelike.engine.sandboxed", str(threads))
+            self.child = Child(command, stdout=theirs)
         self._connection = Connection(ours.detach())
         self._prepared: set[str] = set()
 

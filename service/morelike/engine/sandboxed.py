@@ -1,6 +1,7 @@
-"""The program that `sandbox` runs: `python -m morelike.engine.sandboxed SOCKET THREADS`."""
+"""The program that `sandbox` runs. Its argument is a thread count, and its output a socket."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -45,7 +46,9 @@ def _answer(request: Request, threads: int) -> Description:
     return Description()
 
 
-def main(descriptor: int, threads: int) -> None:
+def main(threads: int) -> None:
+    descriptor = os.dup(1)
+    os.dup2(2, 1)  # What a library prints goes to the log.
     use_one_thread_for_algebra()
     warnings.filterwarnings("ignore", module="PIL")
     with Connection(descriptor) as parent, suppress(EOFError, ConnectionError):
@@ -63,4 +66,4 @@ def main(descriptor: int, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]))

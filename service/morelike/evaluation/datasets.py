@@ -14,7 +14,7 @@ import numpy as np
 from charset_normalizer import from_path
 
 from morelike.core.errors import InvalidArgumentError
-from morelike.core.files import SUFFIXES, walk
+from morelike.core.files import PICTURE_SUFFIX, walk
 from morelike.core.metadata import shown
 from morelike.core.tables import Array
 
@@ -89,7 +89,7 @@ def _pool(entries: Sequence[_Entry], ids: Sequence[str]) -> Array:
 def _from_folders(folder: Path) -> Iterator[_Entry]:
     for path in walk(folder):
         parts = path.relative_to(folder).parts
-        if len(parts) > 1 and path.suffix.lower() in SUFFIXES:
+        if len(parts) > 1 and PICTURE_SUFFIX.fullmatch(path.suffix):
             yield _Entry(path, None, frozenset(parts[:1]))
 
 
@@ -126,8 +126,8 @@ def _from_table(table: Path) -> Iterator[_Entry]:
             raise InvalidArgumentError(f"{where}: no file {shown(name)} beside it or in images/")
         if seen.setdefault(path, line) != line:
             raise InvalidArgumentError(
-                f"{where} repeats {shown(name)} of line {seen[path]}; list each file once, with ';' "
-                "between its classes"
+                f"{where} repeats {shown(name)} of line {seen[path]}; list each file once, "
+                "with ';' between its classes"
             )
         if row["split"].lower() not in _SPLITS:
             raise InvalidArgumentError(f"{where}: split is pool or test, not {shown(row['split'])}")

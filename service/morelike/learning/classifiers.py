@@ -1,4 +1,4 @@
-"""Classifiers on a kernel matrix. Each returns alphas and b for f(x) = sum_i alpha_i k(x, x_i) + b."""
+"""Classifiers on a kernel matrix. Each returns the a and b of f(x) = sum_i a_i k(x, x_i) + b."""
 
 from dataclasses import dataclass
 

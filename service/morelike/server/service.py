@@ -1,4 +1,4 @@
-"""Everything that `morelike serve` runs: a server, and its own Redis and worker if it needs them."""
+"""What `morelike serve` runs: a server, and its own Redis and worker if it needs them."""
 
 import logging
 import os

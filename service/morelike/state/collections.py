@@ -25,7 +25,7 @@ class CollectionRecord(msgspec.Struct, frozen=True):
         if fingerprint != self.fingerprint:
             raise FailedPreconditionError(
                 f"the features of collection {self.name!r} were made by another version of preset "
-                f"{self.preset!r}; run the release that created it, or add its pictures to a new one"
+                f"{self.preset!r}; run the release that created it, or fill a new collection"
             )
 
 

@@ -35,7 +35,7 @@ class Rankings:
         return list(map(_decode, self._database.call("LRANGE", _key(generation, ranking), 0, -1)))
 
     def extend(self, generation: str, ranking: str, place: int, blocks: Sequence[Block]) -> None:
-        """Append blocks if the ranking has exactly `place` of them, and restart its time to live."""
+        """Append blocks if the ranking has exactly `place`, and restart its time to live."""
         packed = pack_blobs([pack(block) for block in blocks])
         arguments = (ranking, place, packed, _SECONDS)
         self._database.run("sessions", "extend_ranking", generation, *arguments)

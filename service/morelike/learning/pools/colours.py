@@ -14,7 +14,7 @@ from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Kernel, Pool, Training
 from morelike.learning.linear import LinearKernel
 
-_STEPS = 127.0
+_STEPS = 80.0
 _CELLS = lab(np.array([list(itertools.product((20, 95, 170, 245), repeat=3))], np.uint8))[0]
 # Light and shade change L* more than they change what a person calls the colour.
 _AXIS_WEIGHTS = np.array([0.7, 1, 1], np.float32)
@@ -46,12 +46,19 @@ class ColourPool(Pool[Array]):
     """Offers each cell's response in the training images: the root of its share, less the mean."""
 
     radius: float = 14.0
+    whitening: float = 1.0
+    floor: float = 0.05
 
     def fit(self, fit: Arrays, sample: Table) -> Arrays:
-        return {"colour.mean": cautious_mean(self._responses(sample))}
+        responses = self._responses(sample)
+        mean = cautious_mean(responses)
+        variances = cautious_mean(np.square(responses - mean))
+        scales = (variances + self.floor**2) ** (-self.whitening / 2)
+        scales /= np.sqrt((variances * scales**2).sum() + 0.1)
+        return {"colour.mean": mean, "colour.scales": scales}
 
     def place(self, fit: Arrays, images: Table) -> Table:
-        return {"colour": quantise(self._responses(images) - fit["colour.mean"], _STEPS)}
+        return {"colour": quantise((self._responses(images) - fit["colour.mean"]) * fit["colour.scales"], _STEPS)}
 
     def offer(self, fit: Arrays, training: Training) -> Array:
         return training.images["colour"]
