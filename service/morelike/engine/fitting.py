@@ -35,8 +35,8 @@ def learn_from(preset: Preset, view: View, labels: Sequence[Label]) -> Model:
     if len(held) < len(labels):
         others = np.setdiff1d(np.arange(len(labels)), held)
         stored = preset.table([records[place] for place in others])
-        both = concatenate([placed, preset.learner.place(view.fit.arrays, stored)])
-        placed = take(both, np.argsort(np.concatenate([held, others])))
+        both = concatenate([preset.learner.place(view.fit.arrays, stored), placed])
+        placed = take(both, np.argsort(np.concatenate([others, held])))
     return preset.learner.learn(view.fit.arrays, placed, np.array([label.sign for label in labels]))
 
 

@@ -51,7 +51,7 @@ class Dataset:
                 "no class has a readable picture in both the pool and the test split"
             )
         paths, ids = [self.paths[i] for i in kept], [self.ids[i] for i in kept]
-        classes = [name for name, used in zip(self.classes, usable, strict=True) if used]
+        classes = [self.classes[i] for i in np.flatnonzero(usable).tolist()]
         return Dataset(paths, ids, classes, truth[usable], in_pool)
 
 

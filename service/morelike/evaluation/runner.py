@@ -27,7 +27,9 @@ def described(folder: Path, sources: Iterable[str], cache: Path) -> tuple[Datase
     whole = load_dataset(folder)
     found = {source: extract(source, whole.paths, cache) for source in dict.fromkeys(sources)}
     kept = np.flatnonzero([None not in each for each in zip(*found.values(), strict=True)])
-    records = {s: {whole.ids[i]: each[i] or b"" for i in kept} for s, each in found.items()}
+    records = {
+        s: {whole.ids[i]: each[i] or b"" for i in kept.tolist()} for s, each in found.items()
+    }
     return whole.subset(kept), records
 
 

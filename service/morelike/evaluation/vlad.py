@@ -24,7 +24,7 @@ def describe(picture: Image.Image) -> bytes:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     detector = cv2.xfeatures2d.HarrisLaplaceFeatureDetector.create(numOctaves=4, num_layers=2)
     # The detector reports the diameter of a region, and SIFT describes six times a point's size.
-    points = [cv2.KeyPoint(*point.pt, point.size / 3, 0) for point in detector.detect(grey)]
+    points = [cv2.KeyPoint(p.pt[0], p.pt[1], p.size / 3, 0) for p in detector.detect(grey)]
     if not points:
         return b""
     shares = (rgb / (rgb.sum(axis=2, keepdims=True) + 1e-6) * 255).astype(np.uint8)

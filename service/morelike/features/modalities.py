@@ -29,7 +29,7 @@ _SUPERPIXELS = 100
 def colour_bins(rgb: Array) -> Array:
     """Each pixel's bin: 8 hues by 2 saturations by 4 values."""
     hue, saturation, value = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL))
-    return np.asarray((hue >> 5) * 8 + (saturation > 80) * 4 + (value >> 6), np.int64)
+    return np.asarray(hue // 32 * 8 + (saturation > 80) * 4 + value // 64, np.int64)
 
 
 def colour_coherence(bins: Array) -> Array:
@@ -129,7 +129,7 @@ def salient_points(grey: Array, bins: Array) -> Array:
         patch = bins[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1]
         patches.append(shares(patch.ravel(), COLOUR_BINS))
     described = np.hstack([unit(np.sqrt(shapes)), np.sqrt(patches)])
-    return np.rint(255 * np.resize(described, (POINTS, described.shape[1])))
+    return np.resize(np.rint(255 * described), (POINTS, described.shape[1]))
 
 
 def _extract(picture: Image.Image) -> Arrays:

@@ -21,8 +21,8 @@ WIDTH = 384
 _PATCH = SIDE // GRID
 _HEADS = 6
 _LAYERS = 12
-_PIXEL_MEAN = np.float32([0.485, 0.456, 0.406]) * 255
-_PIXEL_SPREAD = np.float32([0.229, 0.224, 0.225]) * 255
+_PIXEL_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_PIXEL_SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 Weights = dict[str, NDArray[np.float32]]
 

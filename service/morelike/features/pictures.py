@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from morelike.core import limits
 from morelike.core.errors import BadPictureError, MorelikeError, NotAPictureError
@@ -86,7 +86,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
             yield image
     except MorelikeError:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         for name in _FORMATS:
             has_signature = Image.OPEN[name][1]
             if has_signature and has_signature(data[:16]):

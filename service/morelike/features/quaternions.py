@@ -33,7 +33,7 @@ def _split(plane: Array, along_x: Array, along_y: Array) -> Array:
 def transform(grey: Array, levels: int) -> list[Array]:
     """For each level, finest first, an array (4 components, 3 sub-bands, height, width)."""
     smooth = [np.asarray(grey, np.float32)] * 4
-    bands = []
+    bands: list[Array] = []
     for level in range(levels):
         details = []
         for place, (tree_y, tree_x) in enumerate(_TREES):

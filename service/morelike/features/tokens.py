@@ -40,13 +40,25 @@ def _rotation() -> Array:
 
 def compress(tokens: Array) -> Arrays:
     """From the class token and the patch tokens, shape (1 + patches, WIDTH), to stored fields."""
-    centres, _ = kmeans(unit(tokens[1:]), CENTRES, iterations=6)
+    centres, owners = kmeans(unit(tokens[1:]), CENTRES, iterations=6)
     rotated = unit(np.vstack([tokens[:1], centres])) @ _rotation()
     codes = np.digitize(rotated[1:] * WIDTH**0.5, (_LEVELS[1:] + _LEVELS[:-1]) / 2)
     return {
         "class_token": np.rint(rotated[0] * 127 / np.abs(rotated[0]).max()),
         "token_centres": (codes.reshape(CENTRES, -1, 4) << _SHIFTS).sum(axis=2),
+        "token_boxes": np.rint(255 * _boxes(owners)),
     }
+
+
+def _boxes(owners: Array) -> Array:
+    """Each cluster's (left, top, right, bottom), from the mean and spread of its patches."""
+    side = round(len(owners) ** 0.5)
+    places = (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side
+    members = owners == np.arange(CENTRES)[:, None]
+    weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    middles = weights @ places
+    halves = np.sqrt(3 * (weights @ places**2 - middles**2).clip(0) + 0.25 / side**2)
+    return np.hstack([middles - halves, middles + halves]).clip(0, 1)
 
 
 def _build(runtime: Runtime) -> Extractor:
@@ -63,7 +75,11 @@ def _build(runtime: Runtime) -> Extractor:
 TOKENS = FeatureSet(
     name="tokens",
     version=1,
-    fields=(("class_token", "i1", (WIDTH,)), ("token_centres", "u1", (CENTRES, WIDTH // 4))),
+    fields=(
+        ("class_token", "i1", (WIDTH,)),
+        ("token_centres", "u1", (CENTRES, WIDTH // 4)),
+        ("token_boxes", "u1", (CENTRES, 4)),
+    ),
     build=_build,
     models=(WEIGHTS,),
 )

@@ -14,20 +14,21 @@ class LeastSquaresSvm:
     """Minimises sum_i w_i (f(x_i) - y_i)² + ridge |f|², with w = 1 for a label.
 
     The background makes one label, or only relevant ones, enough. Without any negative at all, the
-    bias is fixed at -1.
+    bias is fixed at -1. Some background images are relevant, so from the second label on it is
+    solved twice, with each one's weight divided by 1 + exp(`doubt` * its first score).
     """
 
     ridge: float
     background_weight: float
-    drop: float = 0
+    doubt: float = 3.0
 
     def __call__(self, gram: Array, training: Training) -> tuple[Array, float]:
         ridges = np.full(len(gram), self.ridge, np.float32)
         ridges[training.labelled :] /= self.background_weight
         alphas, bias = self._solve(gram, ridges, training)
-        if self.drop and training.labelled > 1:
+        if 1 < training.labelled < len(gram):
             scores = (gram @ alphas + bias)[training.labelled :]
-            ridges[training.labelled :] *= 1 + np.exp(self.drop * scores.clip(None, 1))
+            ridges[training.labelled :] *= 1 + np.exp(self.doubt * scores.clip(None, 1))
             alphas, bias = self._solve(gram, ridges, training)
         return alphas, bias
 

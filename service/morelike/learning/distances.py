@@ -63,4 +63,4 @@ def earth_movers(one: Array, others: Array, slack: float = 0.0) -> Array:
     size = len(one)
     costs = np.zeros((len(others), *[size + round(slack * size)] * 2))
     costs[:, :size, :size] = np.sqrt((squares - 2 * theirs @ ours.T).clip(0))
-    return np.array([cost[linear_sum_assignment(cost)].sum() for cost in costs]) / size
+    return np.array([cost[linear_sum_assignment(cost)].sum() / size for cost in costs])

@@ -31,10 +31,10 @@ class GainByEvidence:
 
     kernel: str
     beside: tuple[str, ...]
-    gains: tuple[float, ...] = (1, 5, 25)
-    reluctance: float = 2.0
+    gains: tuple[float, ...] = (1, 4, 16, 64)
+    reluctance: float = 0.7
     noise: float = 0.3
-    background_noise: float = 1.0
+    background_noise: float = 3.0
     labels: int = 60
     background: int = 20
 

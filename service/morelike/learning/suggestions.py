@@ -20,7 +20,7 @@ class MostInformative:
     """
 
     noise: float
-    target: float = -0.1
+    target: float = -0.05
     candidates: int = 200
     width: float = 6.8
     narrowing: float = 0.8

@@ -6,6 +6,8 @@ from morelike.core.errors import InvalidArgumentError
 from morelike.core.metadata import shown
 from morelike.presets.base import Preset
 
+__all__ = ["NAMES", "Preset", "load_preset"]
+
 # Each names a module of this package that defines `PRESET`. It is imported on first use.
 NAMES = ("default", "codewords", "multimodal")
 

@@ -24,7 +24,7 @@ PRESET = Preset(
         groups=(
             Group((SummaryPool(weight=0.525), SpectralPool(weight=0.175)), keep_all),
             Group((PatchPool(),), AlignedCodewords(weight=0.25)),
-            Group((ColourPool(),), AlignedColours(weight=0.05, chosen_weight=0.1)),
+            Group((ColourPool(),), AlignedColours(weight=0.04, chosen_weight=0.15)),
         ),
         weigher=GainByEvidence("colour", beside=("summary", "spectral")),
         classifier=LeastSquaresSvm(_RIDGE, background_weight=0.02),

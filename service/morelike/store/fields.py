@@ -49,7 +49,7 @@ class _Column:
         self._item_rows.extend([row for row, _ in items])
         self._item_codes.extend([code for _, code in items])
         self.codes.extend([MISSING if value is None else self._code(value) for value in values])
-        self._numbers.extend([v if type(v) in (int, float) else math.nan for v in values])
+        self._numbers.extend(np.array([v if type(v) in (int, float) else math.nan for v in values]))
 
     def test(self, condition: OneOf | Contains | Compare | Exists, rows: slice) -> Array:
         codes = self.codes.values[rows]

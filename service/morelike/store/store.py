@@ -94,7 +94,7 @@ class Store:
 
     def _copy_changes(self, before: View, after: View, into: Rows) -> None:
         size = len(before.alive)
-        into.mask(map(before.id, np.flatnonzero(before.alive & ~after.alive[:size])))
+        into.mask(map(before.id, np.flatnonzero(before.alive & ~after.alive[:size]).tolist()))
         self._copy(after, size + np.flatnonzero(after.alive[size:]), into)
 
     def _copy(self, view: View, rows: Array, into: Rows) -> None:

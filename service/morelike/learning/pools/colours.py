@@ -43,10 +43,13 @@ def _histograms(palettes: Array, shares: Array, cells: Array, axes: Array, radiu
 
 @dataclass(frozen=True)
 class ColourPool(Pool[Array]):
-    """Offers each cell's response in the training images: the root of its share, less the mean."""
+    """Offers each cell's response in the training images: the root of its share, less the mean.
+
+    A response is divided by its spread ** `whitening`, so that a rare colour counts for more.
+    """
 
     radius: float = 14.0
-    whitening: float = 1.0
+    whitening: float = 0.5
     floor: float = 0.05
 
     def fit(self, fit: Arrays, sample: Table) -> Arrays:
@@ -58,7 +61,8 @@ class ColourPool(Pool[Array]):
         return {"colour.mean": mean, "colour.scales": scales}
 
     def place(self, fit: Arrays, images: Table) -> Table:
-        return {"colour": quantise((self._responses(images) - fit["colour.mean"]) * fit["colour.scales"], _STEPS)}
+        centred = self._responses(images) - fit["colour.mean"]
+        return {"colour": quantise(centred * fit["colour.scales"], _STEPS)}
 
     def offer(self, fit: Arrays, training: Training) -> Array:
         return training.images["colour"]

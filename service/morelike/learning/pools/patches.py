@@ -79,7 +79,7 @@ class PatchPool(Pool[Array]):
     Centres are compared on the collection's `width` principal axes, half whitened.
     """
 
-    width: int = 80
+    width: int = 88
     whitening: float = 0.5
     sources: int = 32
 
@@ -108,6 +108,9 @@ class PatchPool(Pool[Array]):
 class AlignedCodewords:
     """Algorithm 1 on the labels and some background images.
 
+    Greedy steps pass over codewords that resemble a chosen one, though their mean is steadier, so
+    the `runners_up` that are best aligned alone join in, with `runners_up_weight` to the chosen 1.
+
     Codewords that were chosen on few relevant images fit those by chance, so the kernel's mean
     diagonal grows with their number n, as `weight` * n / (n + `half_weight_at`).
     """
@@ -115,8 +118,8 @@ class AlignedCodewords:
     weight: float
     half_weight_at: int = 15
     steps: int = 20
-    spare: int = 0
-    spare_share: float = 0.5
+    runners_up: int = 12
+    runners_up_weight: float = 0.5
     labels: int = 256
     background: int = 40
 
@@ -129,13 +132,9 @@ class AlignedCodewords:
         products = rank_one_products(cosines.T, training.signs[rows])
         weights, _ = align(products, self.steps)
         weights /= max(weights.sum(), 1e-30)
-        if self.spare:
-            alone = products.targets / np.sqrt(products.squares + 1e-20)
-            alone[weights > 0] = 0
-            spare = largest(alone, self.spare)
-            weights[spare] += (
-                self.spare_share * alone[spare] ** 2 / max((alone[spare] ** 2).sum(), 1e-20)
-            )
+        alone = np.where(weights > 0, 0, products.targets**2 / (products.squares + 1e-20))
+        extra = largest(alone, self.runners_up)
+        weights[extra] += self.runners_up_weight * alone[extra] / max(alone[extra].sum(), 1e-20)
         chosen = np.flatnonzero(weights)
         if not len(chosen):
             return []

@@ -1,0 +1,102 @@
+"""Boosting, evidence, classifiers and suggestions against their textbook forms."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
+
+from morelike.learning.base import Training
+from morelike.learning.boosting import boost, target_kernel
+from morelike.learning.classifiers import LeastSquaresSvm, Svm
+from morelike.learning.evidence import log_evidence
+from morelike.learning.suggestions import MostInformative, PrecisionOriented, nearest_boundary
+
+randoms = st.integers(0, 10**6).map(np.random.default_rng)
+SIGNS = np.array([1, 1, 1, -1, -1, -1, -1, -1], np.float32)
+
+
+def test_the_target_of_equation_13():
+    assert target_kernel(np.array([1, -1, -1])).tolist() == [[1, -1, -1], [-1, 1, 0], [-1, 0, 1]]
+
+
+@given(randoms)
+def test_boosting_agrees_with_explicit_base_kernels(random):
+    vectors, target = random.standard_normal((3, 8, 5)), target_kernel(SIGNS)
+    bases = [v[:, :last] @ v[:, :last].T for v in vectors for last in range(1, 6)]
+    bases = [base / base.max() for base in bases]
+    kernel = np.zeros((8, 8))
+    for _ in range(4):
+        weighted = np.exp(-target * kernel) * target
+        base = max(bases, key=lambda base, weighted=weighted: np.sum(weighted * base))
+        agreement = weighted * base
+        right, wrong = agreement[agreement > 0].sum(), -agreement[agreement < 0].sum()
+        if right > wrong:
+            kernel += 0.5 * np.log(1.01 * right / (wrong + 0.01 * right)) * base
+    gammas = boost(vectors, SIGNS, 4)
+    assert np.einsum("fn,fin,fjn->ij", gammas, vectors, vectors) == pytest.approx(kernel, abs=1e-3)
+    assert (np.diff(gammas) <= 0).all()
+
+
+@given(randoms)
+def test_evidence_is_the_likelihood_under_a_vague_mean(random):
+    roots = random.standard_normal((2, 8, 12))
+    grams = roots @ roots.transpose(0, 2, 1)
+    contrasts = np.eye(8)[1:] - np.eye(8)[0]
+
+    def likelihood(gram):
+        covariance, gaps = contrasts @ gram @ contrasts.T, contrasts @ SIGNS
+        scale = gaps @ np.linalg.solve(covariance, gaps) / 7
+        return multivariate_normal(cov=scale * covariance).logpdf(gaps)
+
+    expected = likelihood(grams[1]) - likelihood(grams[0])
+    assert np.diff(log_evidence(grams, SIGNS)) == pytest.approx([expected], abs=1e-4)
+
+
+@given(randoms)
+def test_least_squares_is_weighted_ridge_regression(random):
+    points = random.standard_normal((8, 3)).astype(np.float32)
+    classifier = LeastSquaresSvm(ridge=0.4, background_weight=0.2, doubt=0)
+    alphas, bias = classifier(points @ points.T, Training({}, SIGNS, labelled=5))
+    design, weights = np.column_stack([points, np.ones(8)]), np.repeat([1, 0.1], [5, 3])
+    normal = design.T * weights @ design + np.diag([0.4, 0.4, 0.4, 0])
+    expected = np.linalg.solve(normal, design.T * weights @ SIGNS)
+    assert [*alphas @ points, bias] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_svm_finds_the_widest_margin():
+    points = np.array([[3.0], [5], [1], [0]])
+    alphas, bias = Svm(cost=100)(points @ points.T, Training({}, np.array([1, 1, -1, -1]), 4))
+    assert [*alphas @ points, bias] == pytest.approx([1, -2], abs=1e-2)
+
+
+def suggested(suggester, labelled, signs, candidates, scores, count):
+    points = np.array([*labelled, *candidates], np.float32)
+
+    def gram(known, _, rows):
+        chosen = points[np.concatenate([known, len(labelled) + rows])]
+        return chosen @ chosen.T
+
+    model = SimpleNamespace(training=Training({}, np.array(signs), len(signs)), gram=gram)
+    rows = np.arange(len(candidates))
+    return suggester(model, {}, rows, np.array(scores, np.float32), count).tolist()
+
+
+def test_boundary_suggestions():
+    assert suggested(nearest_boundary, [], [], [[0]] * 4, [2, -0.1, 0.3, -1], 2) == [1, 2]
+
+
+def test_informative_suggestions_take_one_of_each_unknown_kind_the_commonest_first():
+    kinds = np.eye(3)[[0, 0, 1, 2, 2, 2, 1]]
+    chosen = suggested(MostInformative(noise=0.1), [[1, 0, 0]], [1], kinds, [0] * 7, 2)
+    assert kinds[chosen].argmax(axis=1).tolist() == [2, 1]
+
+
+def test_precision_oriented_suggestions_move_down_the_ranking_with_relevant_labels():
+    suggester, scores = PrecisionOriented(candidates=1, diversity=0), -np.arange(20)
+    for signs, rank in (([1, -1], 0), ([1, 1, 1, -1], 4)):
+        labelled = np.eye(4)[: len(signs)]
+        candidates = np.tile([0, 1e-3, 2e-3, 1], (20, 1)) + np.eye(4)[len(signs) - 1]
+        assert suggested(suggester, labelled, signs, candidates, scores, 1) == [rank]
