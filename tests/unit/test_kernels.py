@@ -13,7 +13,7 @@ from morelike.learning.linear import LinearKernel
 from morelike.learning.pools.colours import ColourPool
 from morelike.learning.pools.histogram_bins import BinKernel
 from morelike.learning.pools.laplacians import LaplacianPool, smoothest_eigenpairs
-from morelike.learning.pools.patches import PatchKernel
+from morelike.learning.pools.patches import PatchKernel, levels, packed
 from morelike.learning.pools.spectral import SpectralPool, leading_eigenpairs
 
 randoms = st.integers(0, 10**6).map(np.random.default_rng)
@@ -47,13 +47,15 @@ def test_bin_kernels_follow_equations_5_to_9(random):
 
 @given(randoms, st.integers(1, 40))
 def test_patch_kernels_multiply_centred_best_cosines(random, count):
-    centres = random.integers(-60, 60, (6, 16, 24), np.int8)
-    codewords = centres.reshape(-1, 24)[:count]
+    exact = unit(random.standard_normal((6, 16, 24)))
+    centres = levels(packed(exact))
+    assert (unit(centres) * exact).sum(axis=2).mean() > 0.99
+    codewords = centres.reshape(-1, 24)[:count] / 200
     means, scales = random.random((2, count), np.float32)
-    best = (np.einsum("ikd,td->itk", centres / 200, codewords / 200)).max(axis=2).clip(0)
+    best = (np.einsum("ikd,td->itk", centres, codewords)).max(axis=2).clip(0)
     responses = (best**2 - means) * scales
-    kernel = PatchKernel((codewords.T / 200**2).astype(np.float32, order="C"), means, scales)
-    check(kernel, {"centres": centres}, responses @ responses.T, random)
+    kernel = PatchKernel(codewords.T.astype(np.float32, order="C"), means, scales)
+    check(kernel, {"centres": packed(exact)}, responses @ responses.T, random)
 
 
 @given(randoms)

@@ -1,5 +1,6 @@
 """What people use in our place, each on one unit vector for each picture. No server runs these."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -36,13 +37,17 @@ def best_score(pictures: Array, labelled: Array, signs: Array) -> tuple[Array, A
 
 @dataclass(frozen=True)
 class Linear:
-    """A linear classifier that asks for what is nearest its boundary, once it has both labels."""
+    """A linear classifier that asks for what is nearest its boundary, once it has both labels.
+
+    Until then it asks at random. Asking for its top results would cost it about four points.
+    """
 
     estimator: BaseEstimator
 
     def __call__(self, pictures: Array, labelled: Array, signs: Array) -> tuple[Array, Array]:
         if (signs > 0).all():
-            return average_vector(pictures, labelled, signs)
+            scores, _ = average_vector(pictures, labelled, signs)
+            return scores, np.random.default_rng(zlib.crc32(labelled.tobytes())).random(len(scores))
         fitted = clone(self.estimator).fit(labelled, signs)
         scores = pictures @ fitted.coef_[0].astype(np.float32) + fitted.intercept_[0]
         return scores, -np.abs(scores)
@@ -53,7 +58,7 @@ def linear_svm(cost: float) -> Linear:
 
 
 def logistic_regression(cost: float) -> Linear:
-    return Linear(LogisticRegression(C=cost, class_weight="balanced"))
+    return Linear(LogisticRegression(C=cost, solver="liblinear", class_weight="balanced"))
 
 
 class BaselineMethod:

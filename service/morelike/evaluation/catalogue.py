@@ -77,7 +77,7 @@ CONTENDERS = {
     "average_vector": _baseline("default", baselines.average_vector),
     "best_score": _baseline("default", baselines.best_score),
     "svm": _baseline("default", baselines.linear_svm(cost=1.0)),
-    "logistic": _baseline("default", baselines.logistic_regression(cost=1.0)),
+    "logistic": _baseline("default", baselines.logistic_regression(cost=10.0)),
     "vlad": _baseline(vlad.SOURCE, baselines.linear_svm(cost=1.0)),
 }
 

@@ -27,10 +27,10 @@ PRESET = Preset(
             Group((ColourPool(),), AlignedColours(weight=0.04, chosen_weight=0.15)),
         ),
         weigher=GainByEvidence("colour", beside=("summary", "spectral")),
-        classifier=LeastSquaresSvm(_RIDGE, background_weight=0.02),
+        classifier=LeastSquaresSvm(_RIDGE, background_weight=0.04),
         suggester=MostInformative(noise=_RIDGE),
         sample_size=4096,
-        background=200,
+        background=100,
         sketch=Sketch({"summary": 1.0, "spectral": 1.0, "colour": 1.0}),
     ),
 )

@@ -5,34 +5,56 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+import scipy.fft
 
 from morelike.core.tables import Array, Arrays, Table, largest, unit
 from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
-from morelike.learning.algebra import STEPS, cautious_mean, principal_axes, quantise
+from morelike.learning.algebra import cautious_mean, principal_axes
 from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Kernel, Pool, Term, Training
 
 _FITTED_IMAGES = 2048
 _PLACED_AT_ONCE = 64
-_SCORED_AT_ONCE = 32
+_SCORED_AT_ONCE = 16
+# The best step of 16 even levels for a standard normal value.
+_STEP = 0.3352
+
+
+def packed(centres: Array) -> Array:
+    """Unit centres (images, k, d) at 4 bits. A byte holds one axis of centres i and i + k / 2."""
+    levels = np.floor(centres * np.float32(centres.shape[2] ** 0.5 / _STEP) + 8).clip(0, 15)
+    low, high = np.split(levels.astype(np.uint8), 2, axis=1)
+    return np.asarray(low | high << 4)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _unpack(source: Array, low: Array, high: Array) -> None:
+    for place in range(len(source)):
+        low[place] = np.float32(np.int32(source[place] & 15)) - np.float32(7.5)
+        high[place] = np.float32(np.int32(source[place] >> 4)) - np.float32(7.5)
+
+
+def levels(centres: Array) -> Array:
+    """Packed centres as floats (images, k, d), in steps."""
+    return np.concatenate([centres & 15, centres >> 4], axis=1) - np.float32(7.5)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
     """For each of the rows and each codeword, the largest product with a centre of the row, or 0.
 
-    `centres` is (images, k, d) and `codewords` is (d, m). Returns shape (rows, m).
+    `centres` is (images, k / 2, d) as `packed` gives them, and `codewords` is (d, m). Returns shape
+    (rows, m).
     """
-    count, width = centres.shape[1:]
+    count, width = 2 * centres.shape[1], centres.shape[2]
     best = np.empty((len(rows), codewords.shape[1]), np.float32)
-    flat = centres.reshape(len(centres), count * width)
+    flat = centres.reshape(len(centres), count * width // 2)
     block = np.empty((_SCORED_AT_ONCE, count * width), np.float32)
     for start in range(0, len(rows), _SCORED_AT_ONCE):
         size = min(_SCORED_AT_ONCE, len(rows) - start)
         for place in range(size):
             source, target = flat[rows[start + place]], block[place]
-            for axis in range(len(source)):
-                target[axis] = source[axis]
+            _unpack(source, target[: len(source)], target[len(source) :])
         products = block[:size].reshape(size * count, width) @ codewords
         for place in range(size):
             line = best[start + place]
@@ -79,7 +101,7 @@ class PatchPool(Pool[Array]):
     Centres are compared on the collection's `width` principal axes, half whitened.
     """
 
-    width: int = 88
+    width: int = 96
     whitening: float = 0.5
     sources: int = 32
 
@@ -87,21 +109,21 @@ class PatchPool(Pool[Array]):
         centres = _decoded(sample, slice(_FITTED_IMAGES))
         mean = cautious_mean(centres, CENTRES)
         axes = principal_axes(centres - mean, self.width, self.whitening)
+        axes = scipy.fft.dct(axes, norm="ortho")  # Evens out the spreads, for `packed`.
         return {"centres.axes": axes, "centres.mean": mean @ axes}
 
     def place(self, fit: Arrays, images: Table) -> Table:
-        placed = np.empty((len(images["token_centres"]), CENTRES, self.width), np.int8)
+        placed = np.empty((len(images["token_centres"]), CENTRES // 2, self.width), np.uint8)
         for start in range(0, len(placed), _PLACED_AT_ONCE):
             block = slice(start, start + _PLACED_AT_ONCE)
             projected = _decoded(images, block) @ fit["centres.axes"] - fit["centres.mean"]
-            placed[block] = quantise(unit(projected)).reshape(-1, CENTRES, self.width)
+            placed[block] = packed(unit(projected).reshape(-1, CENTRES, self.width))
         return {"centres": placed}
 
     def offer(self, fit: Arrays, training: Training) -> Array:
         centres = training.images["centres"][training.relevant[-self.sources :]]
-        return np.multiply(
-            centres.reshape(-1, self.width).T, STEPS**-2, dtype=np.float32, order="C"
-        )
+        codewords = levels(centres).reshape(-1, self.width).T
+        return np.multiply(codewords, _STEP**2 / self.width, dtype=np.float32, order="C")
 
 
 @dataclass(frozen=True)
@@ -124,7 +146,7 @@ class AlignedCodewords:
     background: int = 40
 
     def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
-        if not training.has_both_signs:
+        if training.labelled < 2 or not training.has_both_signs:
             return []
         codewords = np.hstack(offers)
         rows = training.some_rows(self.labels, self.background)
