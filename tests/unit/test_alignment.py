@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from morelike.learning.alignment import align, rank_one_products
+from morelike.learning.alignment import align, alignments, rank_one_products
 from morelike.learning.pools.histogram_bins import bin_products
 
 
@@ -80,6 +80,13 @@ def test_each_step_raises_the_alignment(seed):
     reached = [align(products, steps)[1] for steps in range(1, 12)]
     assert reached == sorted(reached)
     assert reached[-1] <= 1
+
+
+@given(st.integers(0, 10**6))
+def test_whole_kernels_align_as_with_explicit_matrices(seed):
+    _, kernels, signs = problem(seed, "products")
+    sums = np.cumsum(kernels, axis=0)
+    assert alignments(sums, signs) == pytest.approx([naive_alignment(k, signs) for k in sums])
 
 
 def test_a_perfect_kernel_is_chosen_alone():

@@ -64,7 +64,7 @@ def test_larger_squares_are_coarser():
 def test_compressed_tokens_keep_their_angles_and_their_places():
     left, right = np.random.default_rng(0).standard_normal((2, WIDTH))
     patches = np.where((np.arange(256) % 16 < 4)[:, None], left, right)
-    fields = compress(np.vstack([left, patches]))
+    fields = compress(left, patches.reshape(16, 16, -1))
     centres = BYTE_VALUES[fields["token_centres"]].reshape(-1, WIDTH)
     cosines = 1 - cdist(centres, fields["class_token"][None], "cosine")[:, 0]
     assert cosines.max() > 0.92

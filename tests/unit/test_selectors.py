@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 from morelike.learning.base import Training
 from morelike.learning.boosting import boost, target_kernel
 from morelike.learning.classifiers import LeastSquaresSvm, Svm
-from morelike.learning.evidence import log_evidence
+from morelike.learning.gains import log_evidence
 from morelike.learning.suggestions import MostInformative, PrecisionOriented, nearest_boundary
 
 randoms = st.integers(0, 10**6).map(np.random.default_rng)

@@ -12,9 +12,6 @@ from morelike.state.collections import CollectionRecord
 from morelike.state.fits import Drift
 from morelike.state.state import State
 
-# Shares of the fitted collection that must have been added, replaced or removed.
-_DRIFT_WHILE_BUSY = 0.2
-_DRIFT_WHEN_QUIET = 0.02
 _QUIET_SECONDS = 1.0
 # A fit holds features of its sample, so one of a removed picture is kept at most this long.
 _STALE_SECONDS = limits.HOUR_SECONDS
@@ -59,9 +56,9 @@ class Fitter:
         if not drift.published or (drift.stale_seconds or 0) > _STALE_SECONDS:
             return True
         if now - since > _QUIET_SECONDS:
-            return drift.churn > _DRIFT_WHEN_QUIET * drift.size
+            return drift.churn > limits.DRIFT_WHEN_QUIET * drift.size
         rested = now > self._rest_until.get(generation, 0)
-        return rested and drift.churn > _DRIFT_WHILE_BUSY * drift.size
+        return rested and drift.churn > limits.DRIFT_WHILE_BUSY * drift.size
 
     def _fit(self, collection: CollectionRecord) -> None:
         preset = load_preset(collection.preset)

@@ -40,3 +40,7 @@ BACKLOG_IMAGES = 1_000_000
 CHANGES_KEPT = 100_000
 JOB_LEASE_SECONDS = 15.0
 JOB_ATTEMPTS = 5
+
+# A collection is fitted again once this share of it has been added, replaced or removed.
+DRIFT_WHILE_BUSY = 0.2
+DRIFT_WHEN_QUIET = 0.02

@@ -38,26 +38,26 @@ def _rotation() -> Array:
     return np.asarray(rotation, np.float32)
 
 
-def compress(tokens: Array) -> Arrays:
-    """From the class token and the patch tokens, shape (1 + patches, WIDTH), to stored fields."""
-    centres, owners = kmeans(unit(tokens[1:]), CENTRES, iterations=6)
-    rotated = unit(np.vstack([tokens[:1], centres])) @ _rotation()
+def compress(class_token: Array, patches: Array) -> Arrays:
+    """From the class token and the patch tokens, shape (rows, columns, WIDTH), to stored fields."""
+    centres, owners = kmeans(unit(patches.reshape(-1, WIDTH)), CENTRES, iterations=6)
+    rotated = unit(np.vstack([class_token, centres])) @ _rotation()
     codes = np.digitize(rotated[1:] * WIDTH**0.5, (_LEVELS[1:] + _LEVELS[:-1]) / 2)
     return {
         "class_token": np.rint(rotated[0] * 127 / np.abs(rotated[0]).max()),
         "token_centres": (codes.reshape(CENTRES, -1, 4) << _SHIFTS).sum(axis=2),
-        "token_boxes": np.rint(255 * _boxes(owners)),
+        "token_boxes": np.rint(255 * _boxes(owners, patches.shape[:2])),
     }
 
 
-def _boxes(owners: Array) -> Array:
+def _boxes(owners: Array, grid: tuple[int, ...]) -> Array:
     """Each cluster's (left, top, right, bottom), from the mean and spread of its patches."""
-    side = round(len(owners) ** 0.5)
-    places = (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side
+    sides = np.array(grid[::-1])
+    places = (np.indices(grid)[::-1].reshape(2, -1).T + 0.5) / sides
     members = owners == np.arange(CENTRES)[:, None]
     weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
     middles = weights @ places
-    halves = np.sqrt(3 * (weights @ places**2 - middles**2).clip(0) + 0.25 / side**2)
+    halves = np.sqrt(3 * (weights @ places**2 - middles**2).clip(0) + 0.25 / sides**2)
     return np.hstack([middles - halves, middles + halves]).clip(0, 1)
 
 
@@ -67,7 +67,7 @@ def _build(runtime: Runtime) -> Extractor:
     network = Network(runtime.files[WEIGHTS], runtime.threads)
 
     def extract(picture: Image.Image) -> Arrays:
-        return compress(network.tokens(picture))
+        return compress(*network.tokens(picture))
 
     return extract
 

@@ -73,3 +73,12 @@ def align(products: Products, steps: int) -> tuple[Array, float]:
         chosen = int((new * new * solvable / np.maximum(gap, 1e-30)).argmax())
         beta = new[chosen] / old[chosen]
     return weights * scales * norms[first], float(target / np.sqrt(square))
+
+
+def alignments(grams: Array, signs: Array) -> Array:
+    """The centred alignment of each whole kernel in `grams` (m, n, n) with the signs."""
+    centred = grams - grams.mean(axis=1, keepdims=True)
+    centred -= centred.mean(axis=2, keepdims=True)
+    target = centred_target(signs)
+    norms = np.sqrt(np.einsum("mij,mij->m", centred, centred))
+    return np.asarray(centred @ target @ target / np.maximum(norms, 1e-12))

@@ -51,7 +51,7 @@ def boost(vectors: Array, signs: Array, steps: int) -> Array:
 class Boosting:
     """Each offer is a column of eigenvectors, by name. The kernel gets a mean diagonal of 1."""
 
-    steps: int = 30
+    steps: int = 50
     labels: int = 128
 
     def __call__(self, offers: Sequence[tuple[str, Array]], training: Training) -> Sequence[Kernel]:

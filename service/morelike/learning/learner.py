@@ -71,7 +71,7 @@ class Learner:
     suggester: Suggester
     sample_size: int
     background: int = 0
-    weigher: Weigher | None = None
+    weighers: Sequence[Weigher] = ()
     opening: Callable[[Arrays, Training], Model] | None = None
     sketch: Sketch | None = None
 
@@ -109,7 +109,7 @@ class Learner:
         rows = every_row(training.images)
         supports = {kernel.name: kernel.embed(training.images, rows) for kernel in kernels}
         grams = {k.name: k.compare(supports[k.name], supports[k.name]) for k in kernels}
-        gains = self.weigher(grams, training) if self.weigher else {}
+        gains = {k: v for weigh in self.weighers for k, v in weigh(grams, training).items()}
         parts = [Part(k, gains.get(k.name, 1.0), supports[k.name]) for k in kernels]
         gram = np.zeros((len(rows), len(rows)), np.float32)
         for part in parts:

@@ -4,13 +4,14 @@ from morelike.features.palette import PALETTE
 from morelike.features.tokens import TOKENS
 from morelike.learning.base import Group
 from morelike.learning.classifiers import LeastSquaresSvm
-from morelike.learning.evidence import GainByEvidence
+from morelike.learning.gains import GainByAlignment, GainByEvidence
 from morelike.learning.learner import Learner
 from morelike.learning.linear import keep_all
 from morelike.learning.pools.colours import AlignedColours, ColourPool
 from morelike.learning.pools.patches import AlignedCodewords, PatchPool
 from morelike.learning.pools.spectral import SpectralPool
 from morelike.learning.pools.summary import SummaryPool
+from morelike.learning.pools.vocabulary import VocabularyPool
 from morelike.learning.sketch import Sketch
 from morelike.learning.suggestions import MostInformative
 from morelike.presets.base import Preset
@@ -22,11 +23,15 @@ PRESET = Preset(
     feature_sets=(TOKENS, PALETTE),
     learner=Learner(
         groups=(
-            Group((SummaryPool(weight=0.525), SpectralPool(weight=0.175)), keep_all),
-            Group((PatchPool(),), AlignedCodewords(weight=0.25)),
+            Group((SummaryPool(weight=0.4), SpectralPool(weight=0.175)), keep_all),
+            Group((PatchPool(),), AlignedCodewords(weight=0.35)),
+            Group((VocabularyPool(weight=0.15),), keep_all),
             Group((ColourPool(),), AlignedColours(weight=0.04, chosen_weight=0.15)),
         ),
-        weigher=GainByEvidence("colour", beside=("summary", "spectral")),
+        weighers=(
+            GainByAlignment(("summary", "spectral", "vocabulary", "codewords")),
+            GainByEvidence("colour", beside=("summary", "spectral", "vocabulary")),
+        ),
         classifier=LeastSquaresSvm(_RIDGE, background_weight=0.04),
         suggester=MostInformative(noise=_RIDGE),
         sample_size=4096,

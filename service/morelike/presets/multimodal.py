@@ -54,7 +54,7 @@ POOLS = (
 def learner_over(pools: Sequence[LaplacianPool]) -> Learner:
     return Learner(
         groups=[Group(pools, Boosting())],
-        classifier=Svm(cost=10.0, prior=0.3),
+        classifier=Svm(cost=1.0, prior=1.0),
         suggester=nearest_boundary,
         opening=FusedDistances(pools),
         sample_size=3000,

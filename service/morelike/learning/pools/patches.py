@@ -39,6 +39,12 @@ def levels(centres: Array) -> Array:
     return np.concatenate([centres & 15, centres >> 4], axis=1) - np.float32(7.5)
 
 
+def as_codewords(directions: Array) -> Array:
+    """From unit vectors (m, d) to the (d, m) whose products with `levels` are cosines."""
+    scale = _STEP / directions.shape[1] ** 0.5
+    return np.multiply(directions.T, scale, dtype=np.float32, order="C")
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
     """For each of the rows and each codeword, the largest product with a centre of the row, or 0.
@@ -122,8 +128,7 @@ class PatchPool(Pool[Array]):
 
     def offer(self, fit: Arrays, training: Training) -> Array:
         centres = training.images["centres"][training.relevant[-self.sources :]]
-        codewords = levels(centres).reshape(-1, self.width).T
-        return np.multiply(codewords, _STEP**2 / self.width, dtype=np.float32, order="C")
+        return as_codewords(unit(levels(centres).reshape(-1, self.width)))
 
 
 @dataclass(frozen=True)

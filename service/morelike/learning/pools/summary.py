@@ -44,11 +44,10 @@ class SummaryPool(Pool[Kernel]):
     """A summary is the global vector on the collection's `width` principal axes."""
 
     weight: float
-    width: int = 192
-    whitening: float = 0.0
+    width: int = 128
 
     def fit(self, fit: Arrays, sample: Table) -> Arrays:
-        axes = principal_axes(global_vectors(sample), self.width, self.whitening)
+        axes = principal_axes(global_vectors(sample), self.width)
         return {"summary.mean": cautious_mean(_parts(sample)), "summary.axes": axes}
 
     def place(self, fit: Arrays, images: Table) -> Table:

@@ -1,4 +1,4 @@
-"""Letting the labels say how much one kernel should count."""
+"""Letting the labels say how much each kernel should count."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from morelike.core.tables import Array
+from morelike.learning.alignment import alignments
 from morelike.learning.base import Training
 
 
@@ -50,3 +51,28 @@ class GainByEvidence:
         odds -= self.reluctance * np.arange(len(odds))
         posterior = np.exp(odds - odds.max())
         return {self.kernel: float(np.exp(posterior @ np.log(self.gains) / posterior.sum()))}
+
+
+@dataclass(frozen=True)
+class GainByAlignment:
+    """Shifts weight among `kernels` in proportion to their own centred alignment ** p.
+
+    Few relevant images say little, so p = `power` * n / (n + `half_power_at`) for n of them.
+    """
+
+    kernels: tuple[str, ...]
+    power: float = 1.0
+    half_power_at: int = 15
+    labels: int = 128
+    background: int = 40
+
+    def __call__(self, grams: Mapping[str, Array], training: Training) -> Mapping[str, float]:
+        relevant = len(training.relevant)
+        if relevant < 2 or not training.has_both_signs:
+            return {}
+        rows = training.some_rows(self.labels, self.background)
+        names = [name for name in self.kernels if name in grams]
+        blocks = np.stack([grams[name][rows][:, rows] for name in names])
+        power = self.power * relevant / (relevant + self.half_power_at)
+        gains = alignments(blocks, training.signs[rows]).clip(1e-3) ** power
+        return dict(zip(names, (gains / gains.mean()).tolist(), strict=True))

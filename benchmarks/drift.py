@@ -1,0 +1,112 @@
+"""What a changing collection costs in MAP, against one built afresh from the same images.
+
+    python -m benchmarks.drift LABELLED_FOLDER OTHER_LABELLED_FOLDER
+
+Both collections get the same labels: those that the changing one asks for. The changing one is
+always scored under the stalest fit that a worker would leave in place.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from morelike.core import limits
+from morelike.core.resources import Change
+from morelike.core.tables import Array
+from morelike.evaluation.datasets import Dataset
+from morelike.evaluation.extraction import default_cache
+from morelike.evaluation.gosselin import Plan, precisions, starts
+from morelike.evaluation.methods import PresetMethod, filled_store
+from morelike.evaluation.runner import described, in_parallel
+from morelike.presets import NAMES, Preset, load_preset
+from morelike.store.store import Store
+
+Records = Mapping[str, bytes]
+# For each round, the changing collection and the fresh one.
+Stages = Iterator[tuple[Store, Store]]
+PLAN = Plan(sessions=5)
+
+
+def replaced(preset: Preset, records: Records) -> Stages:
+    """Two thirds of the pictures, of which a fifth is swapped for others before each round."""
+    random = np.random.default_rng(0)
+    inside, outside = np.split(random.permutation(list(records)), [2 * len(records) // 3])
+    changing = filled_store(preset, {id: records[id] for id in inside})
+    while True:
+        inside, outside, fifth = (
+            random.permutation(inside),
+            random.permutation(outside),
+            len(inside) // 5,
+        )
+        inside[:fifth], outside[:fifth] = outside[:fifth].copy(), inside[:fifth].copy()
+        changing.apply(Change(id, None) for id in outside[:fifth])
+        changing.apply(Change(id, records[id]) for id in inside[:fifth])
+        fresh = filled_store(preset, {id: records[id] for id in inside})
+        yield changing, fresh
+        changing = fresh
+
+
+def filled(preset: Preset, records: Records, others: Records) -> Stages:
+    """It began as `others`, and the last of `records` came after its latest fit."""
+    entries = [(f"other/{id}", record) for id, record in others.items()]
+    entries += [(id, records[id]) for id in np.random.default_rng(0).permutation(list(records))]
+    fitted = round(len(entries) / (1 + limits.DRIFT_WHILE_BUSY))
+    changing = filled_store(preset, dict(entries[:fitted]))
+    changing.apply(Change(*entry) for entry in entries[fitted:])
+    fresh = filled_store(preset, dict(entries))
+    while True:
+        yield changing, fresh
+
+
+def judge(
+    method: PresetMethod, dataset: Dataset, rows: Array, truth: Array, labelled: list[int]
+) -> tuple[float, Array]:
+    """The average precision, and the next pictures to label. `rows` is -1 for an absent one."""
+    judgement = method(labelled, truth[labelled])
+    scored = (rows >= 0) & ~dataset.in_pool & (truth != 0)
+    askable = (rows >= 0) & dataset.in_pool & (truth != 0)
+    askable[labelled] = False
+    allowed = np.zeros(len(judgement.scores), bool)
+    allowed[rows[askable]] = True
+    asked = np.flatnonzero(np.isin(rows, judgement.suggest(allowed, PLAN.batch)))
+    return precisions(judgement.scores[rows[scored]], truth[scored] > 0).mean(), asked
+
+
+def compare(preset: Preset, dataset: Dataset, records: Records, stages: Stages) -> Array:
+    """MAP with shape (rounds, 2): changing, then fresh."""
+    sessions = [(truth, [first]) for truth, first in starts(dataset, PLAN)]
+    table = []
+    for _, stores in zip(PLAN.label_counts, stages, strict=False):
+        found = []
+        for store in stores:
+            rows = np.array([-1 if (r := store.view.row(id)) is None else r for id in dataset.ids])
+            run = partial(judge, PresetMethod(preset, records, store), dataset, rows)
+            found.append(in_parallel(preset.name, [partial(run, *each) for each in sessions]))
+        table.append([100 * np.mean([average for average, _ in each]) for each in found])
+        for (_, labelled), (_, asked) in zip(sessions, found[0], strict=True):
+            labelled += asked.tolist()
+    return np.array(table)
+
+
+def main(folder: Path, other: Path) -> None:
+    dataset, records = described(folder, NAMES, default_cache())
+    _, others = described(other, NAMES, default_cache())
+    print("| preset | change | MAP, changing | MAP, afresh | gap | gap in the worst round |")
+    for name in NAMES:
+        preset, own = load_preset(name), records[name]
+        scenarios = {
+            "a fifth replaced each round": replaced(preset, own),
+            f"began as {other.name}": filled(preset, own, others[name]),
+        }
+        for title, stages in scenarios.items():
+            table = compare(preset, dataset, own, stages)
+            changing, fresh = table.mean(axis=0)
+            gaps = f"{changing - fresh:+.1f} | {np.min(table[:, 0] - table[:, 1]):+.1f}"
+            print(f"| `{name}` | {title} | {changing:.1f} | {fresh:.1f} | {gaps} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,54 @@
+"""The vocabulary kernel: which of the collection's typical patches occur in a picture."""
+
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+
+from morelike.core.tables import Array, Arrays, Table, every_row, unit
+from morelike.learning.algebra import STEPS, cautious_mean, principal_axes, quantise
+from morelike.learning.base import Kernel, Pool, Training
+from morelike.learning.linear import LinearKernel
+from morelike.learning.pools.patches import as_codewords, best_cosines, levels
+
+_FITTED_IMAGES = 2048
+_WORDS_PER_IMAGE = 2
+
+
+def _responses(images: Table, words: Array) -> Array:
+    rows = every_row({"centres": images["centres"]})
+    return np.asarray(np.square(np.square(best_cosines(images["centres"], rows, words))))
+
+
+@dataclass(frozen=True)
+class VocabularyPool(Pool[Kernel]):
+    """Words are k-means centres of the sample's own centres, and a response is best cosine ** 4.
+
+    A mean over patches drowns a small object, and a maximum does not. The responses are centred,
+    and compared by their cosine on `width` principal axes.
+    """
+
+    weight: float
+    words: int = 512
+    width: int = 96
+
+    def fit(self, fit: Arrays, sample: Table) -> Arrays:
+        centres = levels(sample["centres"][:_FITTED_IMAGES])
+        words = np.zeros((self.words, centres.shape[2]), np.float32)
+        if count := min(self.words, _WORDS_PER_IMAGE * len(centres)):
+            clusters = faiss.Kmeans(
+                centres.shape[2], count, niter=8, spherical=True, min_points_per_centroid=1
+            )
+            clusters.train(unit(np.concatenate(centres)))
+            words[:count] = clusters.centroids
+        responses = _responses(sample, words := as_codewords(words))
+        mean = cautious_mean(responses)
+        axes = principal_axes(responses - mean, self.width)
+        return {"vocabulary.words": words, "vocabulary.mean": mean, "vocabulary.axes": axes}
+
+    def place(self, fit: Arrays, images: Table) -> Table:
+        centred = _responses(images, fit["vocabulary.words"]) - fit["vocabulary.mean"]
+        return {"vocabulary": quantise(unit(centred @ fit["vocabulary.axes"]))}
+
+    def offer(self, fit: Arrays, training: Training) -> Kernel:
+        return LinearKernel("vocabulary", self.weight**0.5 / STEPS)
