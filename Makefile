@@ -4,14 +4,22 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 STUBS ?= service
 
-.PHONY: run test lint format stubs
+.PHONY: run test test-long benchmark lint format stubs
 
 # Serve PHOTOS=folder, or else a few sample pictures. ARGS go to `morelike serve`.
 run: $(VENV)/.installed $(if $(PHOTOS),,build/samples)
 	@exec $(BIN)/morelike serve $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))",build/samples) $(ARGS)
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-long: $(VENV)/.dev-installed
+	$(BIN)/pytest -m long -s $(ARGS)
+
+# DATA=folder holds voc2007 and corel30. docs/benchmarks.md says what ARGS can choose.
+benchmark: $(VENV)/.dev-installed
+	$(INSTALL) --editable '.[reference]'
+	$(BIN)/python -m benchmarks "$(DATA)" $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

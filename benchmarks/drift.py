@@ -21,12 +21,13 @@ from morelike.evaluation.extraction import default_cache
 from morelike.evaluation.gosselin import Plan, precisions, starts
 from morelike.evaluation.methods import PresetMethod, filled_store
 from morelike.evaluation.runner import described, in_parallel
-from morelike.presets import NAMES, Preset, load_preset
+from morelike.presets import Preset, load_preset
 from morelike.store.store import Store
 
 Records = Mapping[str, bytes]
 # For each round, the changing collection and the fresh one.
 Stages = Iterator[tuple[Store, Store]]
+NAMES = ("default", "codewords", "multimodal")
 PLAN = Plan(sessions=5)
 
 

@@ -1,11 +1,7 @@
-import json
-
 import pytest
-from click.testing import CliRunner
 
-from morelike.cli.main import main
 from support.pictures import picture
-from support.processes import Service
+from support.processes import Service, cli
 
 
 @pytest.fixture
@@ -14,9 +10,7 @@ def run(service, new_collection):
     variables["MORELIKE_COLLECTION"] = new_collection("codewords").name
 
     def invoke(*arguments, status=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), env=variables)
-        assert result.exit_code == status, result.output
-        return json.loads(result.stdout) if "--json" in arguments else result.output
+        return cli(*arguments, status=status, env=variables)
 
     return invoke
 
@@ -66,11 +60,39 @@ def test_a_whole_session(run, folder, tmp_path):
     assert len(run("results", name, "--exclude-labelled", "--json")) == 3
     assert len(run("suggest", name, "--count", 2, "--json")) == 2
     assert name in run("sessions", "--user", "u")
+    assert "Alignment" in run("explain", name)
+    assert "bias" in run("explain", name, "a.png")
+    boxed = run("query", "--id", "a.png", "--box", "0,0,0.5,1", "--json")["session"]["name"]
+    assert run("feedback", boxed, "--box", "copy", ".5,0,1,1", "--json")["session"]["etag"] == "2.0"
+    assert len(run("search", folder / "a.png", "--id", "copy", "--id", "B.PNG", "--json")) == 3
+    assert "preset text" in run("search", "--text", "a cat", status=1)
     run("preview", "copy", tmp_path / "out.jpg")
     assert (tmp_path / "out.jpg").read_bytes().startswith(b"\xff\xd8")
     assert run("remove", "--where", '{"shop": "eu"}', "--json") == {"removed": 4}
     run("forget", name)
     assert run("results", name, "--json", status=1)["error"]["reason"] == "NOT_FOUND"
+
+
+def test_concepts(run, folder, tmp_path):
+    run("add", folder)
+    session = run("query", "--id", "a.png", "--json")["session"]["name"]
+    assert run("concept", "save", session, "my idea", "--threshold", 0.25, "--json")["version"] == 1
+    run("concept", "export", "my idea", tmp_path / "idea")
+    run("concept", "delete", "my idea")
+    assert "+0.250" in run("concept", "import", "copy", tmp_path / "idea")
+    assert [concept["name"] for concept in run("concept", "list", "--json")] == ["copy"]
+    assert run("concept", "search", "copy", "--json")[0]["id"] == "a.png"
+    assert run("concept", "apply", "copy", folder / "a.png", "--json")["matches"]
+    assert run("concept", "reopen", "copy", "--json")["relevant"] == ["a.png"]
+    assert "match  a.png" in run("concept", "watch", "copy", "--from-start", "--no-follow")
+
+
+def test_a_manifest_gives_ids_and_typed_metadata(run, folder):
+    manifest = folder / "list.CSV"
+    manifest.write_text("Path;ID;price\na.png;007;9,5\n;;\nnone.png;8;1\n")
+    report = run("add", manifest, "--metadata", '{"shop": "eu"}', "--json", status=1)
+    assert (report["added"], list(report["failed"])) == (1, ["8"])
+    assert run("get", "007", "--json")["metadata"] == {"price": 9.5, "shop": "eu"}
 
 
 def test_collections(run):
@@ -82,7 +104,7 @@ def test_collections(run):
 
 
 def test_mistakes_are_named(run):
-    assert "one example" in run("query", status=2)
+    assert "give an example" in run("query", status=2)
     assert "JSON object" in run("images", "--where", "shop=eu", status=2)
     assert "no image" in run("remove", "nope", status=1)
 
@@ -91,8 +113,7 @@ def test_serve_adds_its_folder_and_says_what_to_try(folder):
     with Service(folder, folder, "--preset", "codewords") as service:
         service.printed("morelike query --id B.PNG")
         assert "4 added" in service.log.read_text()
-    result = CliRunner().invoke(main, ["status", "--address", service.address])
-    assert "no morelike server answers" in result.output
+    assert "no morelike server answers" in cli("status", "--address", service.address, status=1)
 
 
 def test_every_real_format_is_taken(run, real_data):

@@ -9,7 +9,6 @@ import pytest
 import morelike
 from morelike.core.tables import every_row
 from morelike.presets import load_preset
-from morelike.state.state import State
 from support.pictures import picture, undecodable_png
 from support.processes import Service, eventually
 from support.records import describer
@@ -35,7 +34,7 @@ class World:
         self.random = random.Random(seed)
         self.service, self.state = service, state
         self.photos = client.create_collection("photos")
-        self.generation = state.collections.get("photos").generation
+        self.edition = state.collections.get("photos").edition
         self.session = self.photos.query(PICTURES[0])
         self.images, self.labels = {}, {"": (1, PICTURES[0])}
 
@@ -90,9 +89,9 @@ class World:
         assert filtered == {id for id, metadata in listed.items() if metadata == {"k": 1}}
 
     def results_under_one_fit(self):
-        fit = self.state.fits.read(self.generation)
+        fit = self.state.fits.read(self.edition)
         hits = self.session.results(None)
-        return fit and fit[0] == self.state.fits.name(self.generation) and (fit[1], hits)
+        return fit and fit[0] == self.state.fits.name(self.edition) and (fit[1], hits)
 
 
 def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path):
@@ -100,7 +99,7 @@ def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path):
         Service(tmp_path, "--lease-seconds", 2) as service,
         morelike.Client(service.address) as client,
     ):
-        world = World(service, client, State(service.redis_url, str(tmp_path)), seed=7)
+        world = World(service, client, service.state(), seed=7)
         steps = [world.add] * 4 + [world.feedback] * 4 + [world.remove] * 2
         steps += [world.update, world.add_damaged]
         for number in range(1, 121):

@@ -18,7 +18,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from grpc_status import rpc_status
 
 import morelike
-from morelike.state.state import State
+from morelike.state.collections import new_record
 from morelike.v1 import images_pb2, images_pb2_grpc
 from support.pictures import picture
 from support.processes import Program, Service, eventually, is_gone
@@ -58,7 +58,7 @@ def test_metrics_cover_calls_queue_ingestion_and_learning(service, photos):
 def test_it_listens_on_loopback_alone_and_shares_no_port(service, tmp_path):
     processes = [psutil.Process(service.process.pid), *service.family()]
     sockets = [s for p in processes for s in p.net_connections() if s.status == "LISTEN"]
-    assert [s.laddr.ip.removeprefix("::ffff:") for s in sockets] == ["127.0.0.1"] * 2
+    assert [s.laddr.ip.removeprefix("::ffff:") for s in sockets] == ["127.0.0.1"] * 3
     arguments = ["serve", "--data", tmp_path / "data", "--port", service.address.partition(":")[2]]
     second = Program("morelike", arguments, tmp_path / "log")
     assert second.process.wait(120) == 1
@@ -117,20 +117,20 @@ def test_its_parts_come_back_and_so_does_its_data(tmp_path):
 
 
 def test_a_deleted_fit_is_made_again(service, photos):
-    state = State(service.redis_url, str(service.data))
-    generation = state.collections.get(photos.name).generation
+    state = service.state()
+    edition = state.collections.get(photos.name).edition
     photos.add_many((str(n), picture(n)) for n in range(4))
-    eventually(lambda: state.fits.drift(generation)[:3] == (True, 4, 0))
+    eventually(lambda: state.fits.drift(edition)[:3] == (True, 4, 0))
     before = photos.search(image_id="0")
-    state.database.call("DEL", f"morelike:c:{generation}:fit")
+    state.database.call("DEL", f"morelike:c:{edition}:fit:1")
     assert photos.search(image_id="0") == before
-    eventually(lambda: state.fits.name(generation))
+    eventually(lambda: state.fits.name(edition))
     assert photos.search(image_id="0") == before
 
 
 def test_another_extractor_or_format_is_refused(service, client):
-    state = State(service.redis_url, str(service.data / "blobs"))
-    state.collections.create("foreign", "codewords", "another fingerprint", "")
+    state = service.state()
+    state.collections.create(new_record("foreign", "codewords", "another fingerprint"), 0, "")
     foreign = client.collection("foreign")
     for call in (lambda: foreign.add("a", picture(1)), lambda: foreign.search(picture(1))):
         with pytest.raises(morelike.FailedPreconditionError, match="another version"):

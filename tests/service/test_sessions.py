@@ -1,9 +1,9 @@
 import itertools
+import re
 
 import pytest
 
 import morelike
-from morelike.state.state import State
 from support.pictures import COLOURS, picture
 from support.processes import eventually
 
@@ -64,7 +64,7 @@ def test_a_selection_applies_before_the_cut(shapes):
 
 
 def test_a_search_writes_nothing_and_leaves_out_its_example(shapes, service):
-    database = State(service.redis_url, service.data.as_posix()).database
+    database = service.state().database
     before = set(database.call("KEYS", "*session*"))
     hits = shapes.search(image_id="red/3/0", limit=1000)
     assert len(hits) == 47
@@ -129,16 +129,21 @@ def test_labels_outlive_their_images_until_a_purge(small):
 def test_no_features_are_left_in_redis_once_the_last_session_goes(new_collection, service):
     photos = new_collection("multimodal")
     photos.add_many((str(n), picture(700 + n)) for n in range(8))
-    state = State(service.redis_url, service.data.as_posix())
+    state = service.state()
     prefix = f"morelike:c:{state.collections.get(photos.name).generation}:"
+    edition = state.collections.get(photos.name).edition
     redis = state.database.redis
-    tail = redis.hget(prefix + "features", "0")[-1000:]
+    tail = redis.hget(f"morelike:c:{edition}:features", "0")[-1000:]
 
     def holders():
         read = {b"hash": lambda key: b"".join(redis.hvals(key)), b"string": redis.get}
         keys = [key for key in redis.keys(prefix + "*") if redis.type(key) in read]
         values = {key: read[redis.type(key)](key) or b"" for key in keys}
-        return {key.decode().split(":")[3] for key, value in values.items() if tail in value}
+        return {
+            re.search("features|fit|session|$", key.decode())[0]
+            for key, value in values.items()
+            if tail in value
+        }
 
     session = photos.query(image_id="0")
     eventually(lambda: holders() == {"features", "fit", "session"})

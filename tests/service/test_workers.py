@@ -6,7 +6,6 @@ import pytest
 
 import morelike
 from morelike.state.blobs import rendition_key
-from morelike.state.state import State
 from support.pictures import picture
 from support.processes import Service, eventually
 from support.records import describer
@@ -37,7 +36,7 @@ def idle(tmp_path_factory):
 
 @pytest.fixture
 def state(idle):
-    return State(idle.redis_url, str(idle.data / "blobs"))
+    return idle.state()
 
 
 @pytest.fixture
@@ -55,7 +54,8 @@ def claim(state):
 
 def commit(state, job, seed):
     state.blobs.put(rendition_key(job.generation, job.version), b"preview %d" % seed)
-    state.jobs.commit(job, describer("codewords")(picture(seed)), 1, 1, 0)
+    edition = state.collections.get("queued").edition
+    state.jobs.commit(job, edition, describer("codewords")(picture(seed)), 1, 1, 0)
 
 
 def test_a_late_commit_neither_beats_a_later_add_nor_undoes_a_removal(queued, state, idle):

@@ -1,6 +1,8 @@
 """Seeded pictures."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -48,3 +50,9 @@ def undecodable_png():
     start = data.index(b"IDAT") + 4
     data[start : start + 200] = bytes(range(200))
     return bytes(data)
+
+
+def huge_canvas(width, height):
+    """A small PNG file whose header declares this size."""
+    header, data = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), picture(0)
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]

@@ -1,14 +1,22 @@
 """Real morelike processes, started as a user starts them."""
 
+import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 
 import psutil
+from click.testing import CliRunner
+
+from morelike.cli.main import main
+from morelike.core import limits
+from morelike.state.state import State
 
 
 def eventually(condition, seconds=90):
@@ -17,6 +25,30 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition did not come true in time"
         time.sleep(0.02)
     return result
+
+
+def fetch(url, body=None, **headers):
+    """The status and the text of an answer."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    try:
+        response = opener.open(urllib.request.Request(url, body, named))
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
+
+
+def cli(*arguments, status=0, env=None):
+    """Run the command in this process, and return what it printed."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if "--json" in arguments else result.output
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def is_gone(process):
@@ -86,14 +118,16 @@ class Service(Program):
         folder.mkdir(exist_ok=True)
         self.data = folder / "data"
         self.address = None
-        arguments = ["serve", "--data", self.data, "--port", 0, "--metrics-port", 0, *arguments]
+        ports = "--port", 0, "--metrics-port", 0, "--console-port", 0
+        arguments = ["serve", "--data", self.data, *ports, *arguments]
         super().__init__("morelike", arguments, folder / "serve.log", **options)
 
     def start(self):
         if self.address:
             self._arguments += ["--port", self.address.rpartition(":")[2]]
         super().start()
-        self.address, self._metrics = self.printed(r"serving on (\S+), .* at (\S+)").groups()
+        self.address, self.metrics_url = self.printed(r'serving on (\S+), .* at ([^\s"]+)').groups()
+        self.console = self.printed(r'console is at ([^\s"]+)')[1]
 
     def restart(self, how=signal.SIGTERM):
         self.stop(how)
@@ -107,8 +141,23 @@ class Service(Program):
         return sorted(path for path in (self.data / "blobs").rglob("*") if path.is_file())
 
     def metrics(self):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return opener.open(self._metrics).read().decode()
+        return fetch(self.metrics_url)[1]
+
+    def is_ready(self):
+        return fetch(self.metrics_url.replace("metrics", "readyz"))[0] == 200
+
+    def state(self):
+        return State(self.redis_url, str(self.data / "blobs"))
+
+    def settle(self, *names):
+        """Wait until the fits of these collections are as fresh as workers keep them."""
+        state = self.state()
+
+        def is_fresh(name):
+            drift = state.fits.drift(state.collections.get(name).edition)
+            return drift.published and drift.churn <= limits.DRIFT_WHEN_QUIET * drift.size
+
+        eventually(lambda: all(map(is_fresh, names)))
 
     def worker(self, log, *arguments, **options):
         return Program("morelike_worker", ["--data", self.data, *arguments], log, **options)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from morelike.core.tables import unit
 from morelike.learning import distances
 from morelike.learning.algebra import top_of_rows
+from morelike.learning.base import CodewordKernel
 from morelike.learning.linear import LinearKernel
 from morelike.learning.pools.colours import ColourPool
 from morelike.learning.pools.histogram_bins import BinKernel
@@ -26,6 +27,9 @@ def check(kernel, images, expected, random):
     alphas = random.standard_normal(6).astype(np.float32)
     scores = kernel.term(embedded, alphas)(images, ROWS)
     assert scores == pytest.approx(expected @ alphas, rel=1e-3, abs=1e-2)
+    if isinstance(kernel, CodewordKernel):
+        shares = kernel.matches(images, 2, embedded, alphas).shares
+        assert shares.sum() == pytest.approx(scores[2], abs=1e-3)
 
 
 @given(randoms)
@@ -42,7 +46,7 @@ def test_bin_kernels_follow_equations_5_to_9(random):
 
     bins = [[response(features, codeword) for codeword in codewords.T] for features in sets]
     expected = np.array([[weights @ list(map(delta, a, b)) for b in bins] for a in bins])
-    check(BinKernel("set", codewords, weights), {"set": sets}, expected, random)
+    check(BinKernel("set", codewords, weights, np.zeros(11, int)), {"set": sets}, expected, random)
 
 
 @given(randoms, st.integers(1, 40))
@@ -54,7 +58,7 @@ def test_patch_kernels_multiply_centred_best_cosines(random, count):
     means, scales = random.random((2, count), np.float32)
     best = (np.einsum("ikd,td->itk", centres, codewords)).max(axis=2).clip(0)
     responses = (best**2 - means) * scales
-    kernel = PatchKernel(codewords.T.astype(np.float32, order="C"), means, scales)
+    kernel = PatchKernel(codewords.T.astype(np.float32, order="C"), means, scales, np.arange(count))
     check(kernel, {"centres": packed(exact)}, responses @ responses.T, random)
 
 

@@ -1,3 +1,5 @@
+"""Our graphs against transformers. The bounds allow for processors that compute in bfloat16."""
+
 import numpy as np
 import pytest
 import skimage.data
@@ -5,22 +7,42 @@ from PIL import Image
 
 from morelike.core.tables import unit
 from morelike.engine.models import fetch_models
+from morelike.features import meaning, tokens
 from morelike.features.network import Network
-from morelike.features.tokens import WEIGHTS
+from morelike.features.towers import ImageTower, TextTower
 from morelike.presets import load_preset
 
+torch = pytest.importorskip("torch", reason="needs the 'reference' extra")
+transformers = pytest.importorskip("transformers", reason="needs the 'reference' extra")
+PICTURE = Image.fromarray(skimage.data.chelsea())
 
-def test_the_graph_matches_transformers():
-    torch = pytest.importorskip("torch", reason="needs the 'reference' extra")
-    transformers = pytest.importorskip("transformers", reason="needs the 'reference' extra")
-    picture = Image.fromarray(skimage.data.chelsea())
-    pixels = np.asarray(picture.resize((280, 210), Image.Resampling.BICUBIC)) / 255
-    scaled = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    model = transformers.AutoModel.from_pretrained(WEIGHTS.repository, revision=WEIGHTS.revision)
-    with torch.no_grad():
-        batch = torch.tensor(scaled.transpose(2, 0, 1)[None], dtype=torch.float32)
-        expected = model(batch).last_hidden_state[0].numpy()
-    first, patches = Network(fetch_models(load_preset("default"))[WEIGHTS]).tokens(picture)
-    tokens = np.vstack([first, *patches])
-    # The bound allows for processors on which OpenVINO computes in bfloat16.
-    assert (unit(tokens) * unit(expected)).sum(axis=1).mean() > 0.999
+
+def reference(kind, file):
+    return kind.from_pretrained(file.repository, revision=file.revision)
+
+
+def batch(size, mean, spread):
+    scaled = (np.asarray(PICTURE.resize(size, Image.Resampling.BICUBIC)) / 255 - mean) / spread
+    return torch.tensor(scaled.transpose(2, 0, 1)[None], dtype=torch.float32)
+
+
+@torch.no_grad()
+def test_dinov2():
+    pixels = batch((280, 210), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    expected = reference(transformers.AutoModel, tokens.WEIGHTS)(pixels).last_hidden_state[0]
+    first, patches = Network(fetch_models(load_preset("default"))[tokens.WEIGHTS]).tokens(PICTURE)
+    assert (unit(np.vstack([first, *patches])) * unit(expected.numpy())).sum(axis=1).mean() > 0.999
+
+
+@torch.no_grad()
+def test_siglips_towers():
+    files = fetch_models(load_preset("text"))
+    model = reference(transformers.AutoModel, meaning.WEIGHTS)
+    expected = model.vision_model(batch((224, 224), 0.5, 0.5)).pooler_output[0].numpy()
+    assert ImageTower(files[meaning.WEIGHTS])(PICTURE) @ unit(expected) > 0.999
+
+    tokenizer = reference(transformers.AutoTokenizer, meaning.WEIGHTS)
+    tower = TextTower(files[meaning.WEIGHTS], files[meaning.TOKENIZER])
+    for text in ("a cat", "Two RED cars,  at a café!", "a long list of words " * 30):
+        ids = tokenizer(text, padding="max_length", truncation=True, return_tensors="pt").input_ids
+        assert tower(text) @ unit(model.text_model(ids).pooler_output[0].numpy()) > 0.999

@@ -1,6 +1,4 @@
 import io
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from PIL import Image, ImageCms
 
 from morelike import BadPictureError, NotAPictureError
 from morelike.features.pictures import decode, inspect
-from support.pictures import drawing, encode
+from support.pictures import drawing, encode, huge_canvas
 
 CLEAN = drawing(1, "red")
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF", "JPEG2000"]
@@ -121,10 +119,8 @@ def test_a_cut_off_file_is_refused(format, share):
 
 
 def test_a_huge_canvas_is_refused_from_its_header():
-    header = b"IHDR" + struct.pack(">IIBBBBB", 20_000, 10_001, 8, 2, 0, 0, 0)
-    data = encode(CLEAN)
     with pytest.raises(BadPictureError, match=r"20000 x 10001 .* 200 megapixels"):
-        inspect(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+        inspect(huge_canvas(20_000, 10_001))
 
 
 @pytest.mark.parametrize("data", [b"hello", b"%PDF-1.7", b"<svg/>", b"%!PS-Adobe-3.0 EPSF-3.0"])

@@ -16,7 +16,7 @@ from support.pictures import COLOURS, encode, picture
 from support.records import coloured, describer
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=[name for name in NAMES if not load_preset(name).takes_vectors])
 def preset(request):
     return load_preset(request.param)
 

@@ -10,6 +10,7 @@ from scipy.stats import multivariate_normal
 
 from morelike.learning.base import Training
 from morelike.learning.boosting import boost, target_kernel
+from morelike.learning.calibration import calibrated_threshold
 from morelike.learning.classifiers import LeastSquaresSvm, Svm
 from morelike.learning.gains import log_evidence
 from morelike.learning.suggestions import MostInformative, PrecisionOriented, nearest_boundary
@@ -59,7 +60,7 @@ def test_evidence_is_the_likelihood_under_a_vague_mean(random):
 def test_least_squares_is_weighted_ridge_regression(random):
     points = random.standard_normal((8, 3)).astype(np.float32)
     classifier = LeastSquaresSvm(ridge=0.4, background_weight=0.2, doubt=0)
-    alphas, bias = classifier(points @ points.T, Training({}, SIGNS, labelled=5))
+    alphas, bias = classifier(points @ points.T, Training({}, SIGNS, labelled=5), SIGNS)
     design, weights = np.column_stack([points, np.ones(8)]), np.repeat([1, 0.1], [5, 3])
     normal = design.T * weights @ design + np.diag([0.4, 0.4, 0.4, 0])
     expected = np.linalg.solve(normal, design.T * weights @ SIGNS)
@@ -68,8 +69,20 @@ def test_least_squares_is_weighted_ridge_regression(random):
 
 def test_the_svm_finds_the_widest_margin():
     points = np.array([[3.0], [5], [1], [0]])
-    alphas, bias = Svm(cost=100)(points @ points.T, Training({}, np.array([1, 1, -1, -1]), 4))
+    signs = np.array([1, 1, -1, -1])
+    alphas, bias = Svm(cost=100)(points @ points.T, Training({}, signs, 4), signs)
     assert [*alphas @ points, bias] == pytest.approx([1, -2], abs=1e-2)
+
+
+@pytest.mark.parametrize("offset", [-0.3, 0, 0.4])
+def test_calibration_finds_where_held_out_labels_change_sides(offset):
+    signs = np.resize([1, -1], 400)
+
+    def held_out(taught, scored):
+        assert not set(taught) & set(scored)
+        return offset + 0.2 * signs[scored]
+
+    assert calibrated_threshold(signs, held_out) == pytest.approx(offset, abs=0.02)
 
 
 def suggested(suggester, labelled, signs, candidates, scores, count):
@@ -96,7 +109,7 @@ def test_informative_suggestions_take_one_of_each_unknown_kind_the_commonest_fir
 
 def test_precision_oriented_suggestions_move_down_the_ranking_with_relevant_labels():
     suggester, scores = PrecisionOriented(candidates=1, diversity=0), -np.arange(20)
-    for signs, rank in (([1, -1], 0), ([1, 1, 1, -1], 4)):
+    for signs, rank in (([1, -1], 0), ([1, 1, 1, -1], 2)):
         labelled = np.eye(4)[: len(signs)]
         candidates = np.tile([0, 1e-3, 2e-3, 1], (20, 1)) + np.eye(4)[len(signs) - 1]
         assert suggested(suggester, labelled, signs, candidates, scores, 1) == [rank]

@@ -7,15 +7,17 @@ import threading
 import time
 
 from morelike.core import limits
-from morelike.core.errors import LimitError, MorelikeError, UnavailableError
+from morelike.core.errors import ConflictError, LimitError, MorelikeError, UnavailableError
 from morelike.engine.sandbox import Sandbox
 from morelike.presets import load_preset
 from morelike.state.blobs import original_key, rendition_key
 from morelike.state.jobs import Job
 from morelike.state.state import State
+from morelike_worker.reextractor import Reextractor
 
 _WAIT_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
+_REEXTRACTED_FOR_EACH_JOB = 4
 _log = logging.getLogger(__name__)
 
 
@@ -27,6 +29,7 @@ class Consumer:
     ) -> None:
         self._state = state
         self._sandbox = sandbox
+        self._reextractor = Reextractor(state, sandbox)
         self._lease_seconds = lease_seconds
         self._stopping = stopping
         self._name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
@@ -37,8 +40,10 @@ class Consumer:
         jobs = self._state.jobs
         while not self._stopping.is_set():
             try:
+                # Each add makes work for a re-extraction, which must get ahead of them to finish.
+                busy = all(self._reextractor.step() for _ in range(_REEXTRACTED_FOR_EACH_JOB))
                 claimed = jobs.take_over(self._name, self._lease_seconds)
-                claimed = claimed or jobs.claim(self._name, _WAIT_SECONDS)
+                claimed = claimed or jobs.claim(self._name, 0.001 if busy else _WAIT_SECONDS)
             except Exception as error:
                 self._pause("claiming a job", error)
                 continue
@@ -55,6 +60,8 @@ class Consumer:
         while True:
             try:
                 return self._process(job)
+            except ConflictError:  # The collection has just changed its preset.
+                continue
             except (UnavailableError, LimitError) as error:
                 if self._pause("ingesting", error):
                     return None
@@ -83,8 +90,10 @@ class Consumer:
         except UnavailableError:
             raise
         except MorelikeError as error:
+            _log.info("add %s failed: %s", job.version, error.reason)
             state.jobs.fail(job, error)
             return
         state.blobs.put(rendition_key(job.generation, job.version), described.rendition)
         seconds = time.monotonic() - started
-        state.jobs.commit(job, described.record, described.width, described.height, seconds)
+        size = described.width, described.height
+        state.jobs.commit(job, collection.edition, described.record, *size, seconds)

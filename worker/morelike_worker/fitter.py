@@ -17,6 +17,7 @@ _QUIET_SECONDS = 1.0
 _STALE_SECONDS = limits.HOUR_SECONDS
 # After a fit, a collection that is still changing waits this many times as long as the fit took.
 _REST = 4
+_LOADED_IMAGES_A_SECOND = 2000
 
 _log = logging.getLogger(__name__)
 
@@ -32,8 +33,13 @@ class Fitter:
         self._rest_until: dict[str, float] = {}
 
     def refresh(self) -> None:
-        for collection in self._state.collections.all():
-            if self._is_due(collection.generation, self._state.fits.drift(collection.generation)):
+        editions = [edition.record for edition in self._state.collections.editions()]
+        serving = self._state.collections.all()
+        for collection in editions:
+            drift = self._state.fits.drift(collection.edition)
+            if collection not in serving and drift.published:
+                self._consider_switch(collection, drift)
+            if self._is_due(collection.edition, drift):
                 try:
                     self._fit(collection)
                 except (NotFoundError, FailedPreconditionError, InvalidArgumentError):
@@ -47,27 +53,34 @@ class Fitter:
         if lease := self._lease:
             self._state.fits.renew(*lease, self._lease_seconds)
 
-    def _is_due(self, generation: str, drift: Drift) -> bool:
+    def _consider_switch(self, coming: CollectionRecord, drift: Drift) -> None:
+        """A re-extracted edition may serve once it has a fair fit, and servers have loaded that."""
+        size = self._state.collections.describe(coming.generation).ready
+        if drift.size * (1 + limits.DRIFT_WHILE_BUSY) >= size:
+            delay = _QUIET_SECONDS + size / _LOADED_IMAGES_A_SECOND
+            self._state.reextraction.allow_switch(coming.edition, delay)
+
+    def _is_due(self, edition: str, drift: Drift) -> bool:
         now = time.monotonic()
-        churn, since = self._churn_seen.get(generation, (-1, now))
+        churn, since = self._churn_seen.get(edition, (-1, now))
         if churn != drift.churn:
             since = now
-            self._churn_seen[generation] = drift.churn, now
+            self._churn_seen[edition] = drift.churn, now
         if not drift.published or (drift.stale_seconds or 0) > _STALE_SECONDS:
             return True
         if now - since > _QUIET_SECONDS:
             return drift.churn > limits.DRIFT_WHEN_QUIET * drift.size
-        rested = now > self._rest_until.get(generation, 0)
+        rested = now > self._rest_until.get(edition, 0)
         return rested and drift.churn > limits.DRIFT_WHILE_BUSY * drift.size
 
     def _fit(self, collection: CollectionRecord) -> None:
         preset = load_preset(collection.preset)
         collection.check_fingerprint(preset.fingerprint)
         started = time.monotonic()
-        lease = collection.generation, secrets.token_hex(6)
+        lease = collection.edition, secrets.token_hex(6)
         draw = self._state.fits.begin(*lease, self._lease_seconds, preset.learner.sample_size)
         if draw:
             self._lease = lease
             self._state.fits.publish(*lease, draw, fit_sample(preset, draw.records))
             ended = time.monotonic()
-            self._rest_until[collection.generation] = ended + _REST * (ended - started)
+            self._rest_until[collection.edition] = ended + _REST * (ended - started)

@@ -6,12 +6,19 @@ import click
 
 from morelike.cli import options
 from morelike.core.background import stop_on_signals
+from morelike.core.logs import log_to_stderr
 from morelike.core.processes import use_one_thread_for_algebra
 
 
 @click.command(cls=options.Command)
 @options.storage
 @options.worker
+@options.log_format
+@options.setting(
+    "--heartbeat",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A file to touch every second, for a liveness probe.",
+)
 def main(
     data: Path,
     redis_url: str | None,
@@ -19,13 +26,15 @@ def main(
     processes: int,
     lease_seconds: float,
     decode_seconds: float,
+    log_format: str,
+    heartbeat: Path | None,
 ) -> None:
     """Turn queued pictures into feature sets. Run as many workers as you like, on any host.
 
     Without --redis-url, it joins the `morelike serve` that uses the same --data folder.
     """
     use_one_thread_for_algebra()
-    options.log_to_stderr()
+    log_to_stderr(log_format)
     stopping = stop_on_signals()
 
     from morelike.engine.folder import DataFolder
@@ -34,5 +43,5 @@ def main(
 
     folder = DataFolder(data)
     state = State(redis_url or folder.running_redis_url(), blobs or folder.blobs_url)
-    state.database.check_format()
-    work(state, processes, lease_seconds, decode_seconds, stopping)
+    state.check()
+    work(state, processes, lease_seconds, decode_seconds, heartbeat, stopping)

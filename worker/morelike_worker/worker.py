@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing
+from pathlib import Path
 
 from morelike.core.background import repeat
 from morelike.engine.sandbox import Sandbox
@@ -11,6 +12,8 @@ from morelike_worker.fitter import Fitter
 
 _FIT_CHECK_SECONDS = 0.25
 _SWEEP_SECONDS = 5.0
+# Where a server shares the machine, its callers come first.
+_NICENESS = 10
 
 
 def work(
@@ -18,10 +21,11 @@ def work(
     processes: int,
     lease_seconds: float,
     decode_seconds: float,
+    heartbeat: Path | None,
     stopping: threading.Event,
 ) -> None:
     """Run until `stopping` is set and the jobs in hand are done."""
-    with closing(Sandbox(processes, seconds=decode_seconds)) as sandbox:
+    with closing(Sandbox(processes, seconds=decode_seconds, niceness=_NICENESS)) as sandbox:
         consumer = Consumer(state, sandbox, lease_seconds, stopping)
         fitter = Fitter(state, lease_seconds)
         drained = threading.Event()
@@ -30,11 +34,18 @@ def work(
         repeat(fitter.refresh, _FIT_CHECK_SECONDS, stopping)
         repeat(lambda: _sweep(state), _SWEEP_SECONDS, stopping)
         threads = [threading.Thread(target=consumer.run) for _ in range(processes)]
+        if heartbeat:
+            repeat(lambda: _beat(heartbeat, threads), 1, drained)
         for thread in threads:
             thread.start()
         for thread in threads:
             thread.join()
         drained.set()
+
+
+def _beat(path: Path, consumers: list[threading.Thread]) -> None:
+    if all(thread.is_alive() for thread in consumers):
+        path.touch()
 
 
 def _sweep(state: State) -> None:

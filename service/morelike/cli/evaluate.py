@@ -6,6 +6,7 @@ import click
 
 from morelike.cli import options
 from morelike.cli.output import show
+from morelike.core.logs import log_to_stderr
 from morelike.core.processes import use_one_thread_for_algebra
 
 _WRITABLE = click.Path(file_okay=False, writable=True, path_type=Path)
@@ -44,7 +45,7 @@ def evaluate(
     No server is needed.
     """
     use_one_thread_for_algebra()
-    options.log_to_stderr()
+    log_to_stderr()
 
     from morelike.evaluation import runner
     from morelike.evaluation.catalogue import choose

@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from morelike.cli.manifests import Listed, is_manifest, read_manifest
 from morelike.cli.output import printable
 from morelike.client.adding import Item
 from morelike.client.client import Client
@@ -55,19 +56,28 @@ def open_or_create(client: Client, name: str, preset: str | None) -> Collection:
     return client.create_collection(name, preset or limits.DEFAULT_PRESET, exist_ok=True)
 
 
-def files_by_id(paths: Iterable[Path], prefix: str = "") -> dict[str, Path]:
-    """A file's id is its name, or its path below the folder that was given."""
-    files: dict[str, Path] = {}
+def listed_files(paths: Iterable[Path], decimal: str | None = None) -> Iterator[Listed]:
+    """A file's id is its name, or its path below the folder that was given, or its manifest's."""
     for given in paths:
+        if is_manifest(given):
+            yield from read_manifest(given, decimal)
+            continue
         root, found = (given, walk(given)) if given.is_dir() else (given.parent, [given])
         for path in found:
             name = os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
-            if files.setdefault(prefix + name, path) != path:
-                raise InvalidArgumentError(
-                    f"{path} and {files[prefix + name]} would both get the id {prefix + name!r}; "
-                    "add their parent folder, or add each with its own --prefix"
-                )
-    return files
+            yield Listed(name, path, None, "" if given.is_dir() else str(path))
+
+
+def by_id(files: Iterable[Listed], prefix: str = "") -> dict[str, Listed]:
+    found: dict[str, Listed] = {}
+    for file in files:
+        earlier = found.setdefault(id := prefix + file.id, file)
+        if (earlier.path, earlier.metadata) != (file.path, file.metadata):
+            raise InvalidArgumentError(
+                f"{file.origin or file.path} and {earlier.origin or earlier.path} would both get "
+                f"the id {id!r}; give them different ids, or add each with its own --prefix"
+            )
+    return found
 
 
 def _is_current(image: ImageInfo | None, path: Path, metadata: Mapping[str, Any] | None) -> bool:
@@ -95,17 +105,18 @@ def _lookup(collection: Collection, count: int) -> Callable[[str], ImageInfo | N
 
 def add_files(
     collection: Collection,
-    files: Mapping[str, Path],
-    metadata: Mapping[str, Any] | None = None,
+    files: Mapping[str, Listed],
+    shared: Mapping[str, Any] | None = None,
     wait: bool = True,
-    may_skip: Callable[[Path], bool] = lambda _: True,
 ) -> FolderReport:
+    """`shared` is metadata for each image. Only a file that was found in a folder is skipped."""
     report = FolderReport()
     stored = _lookup(collection, len(files))
     with tqdm(total=len(files), unit="file", disable=None, leave=False) as progress:
 
         def changed() -> Iterator[Item]:
-            for id, path in files.items():
+            for id, (_, path, own, _) in files.items():
+                metadata = shared if own is None else {**(shared or {}), **own}
                 if _is_current(stored(id), path, metadata):
                     report.unchanged += 1
                     progress.update()
@@ -116,7 +127,7 @@ def add_files(
             progress.update()
             if not isinstance(outcome, MorelikeError):
                 report.added += 1
-            elif _is_other_file(files[id], outcome) and may_skip(files[id]):
+            elif not files[id].origin and _is_other_file(files[id].path, outcome):
                 report.skipped[id] = str(outcome)
             else:
                 report.failed[id] = str(outcome)
@@ -124,7 +135,7 @@ def add_files(
 
 
 def _is_other_file(path: Path, error: MorelikeError) -> bool:
-    if PICTURE_SUFFIX.fullmatch(path.suffix):
+    if PICTURE_SUFFIX.fullmatch(path.suffix) or path.suffix == ".npy":
         return False
     is_video_sized = path.is_file() and path.stat().st_size > limits.PICTURE_BYTES
     return isinstance(error, NotAPictureError) or is_video_sized

@@ -1,38 +1,74 @@
 """Commands for collections and images."""
 
+import time
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from tqdm import tqdm
 
 from morelike.cli import options
-from morelike.cli.folders import add_files, files_by_id, open_or_create
-from morelike.cli.output import image_lines, show, table
+from morelike.cli.folders import add_files, by_id, listed_files, open_or_create
+from morelike.cli.manifests import is_manifest
+from morelike.cli.output import image_lines, printable, show, table
 from morelike.client.client import Client
 from morelike.core import limits
 from morelike.core.filters import Where
 from morelike.core.metadata import encode_metadata
-from morelike.core.resources import IMAGE_STATES, ImageState
+from morelike.core.resources import IMAGE_STATES, CollectionInfo, ImageState
 
 
 @click.command(cls=options.Command)
 @click.argument("name")
 @options.preset
+@click.option("--dimensions", type=int, default=0, help="For vectors. By default, the first one's.")
 @options.connection
-def create(client: Client, name: str, preset: str | None, as_json: bool) -> None:
+def create(client: Client, name: str, preset: str | None, dimensions: int, as_json: bool) -> None:
     """Create an empty collection."""
-    info = client.create_collection(name, preset or limits.DEFAULT_PRESET).info()
+    info = client.create_collection(
+        name, preset or limits.DEFAULT_PRESET, dimensions=dimensions
+    ).info()
     show(as_json, info, [f"Created collection {name} with preset {info.preset}"])
 
 
 @click.command(cls=options.Command)
 @click.argument("name")
-@click.confirmation_option(prompt="Delete the collection with all of its images and sessions?")
+@click.confirmation_option(
+    prompt="Delete the collection with all of its images, sessions and concepts?"
+)
 @options.connection
 def delete(client: Client, name: str, as_json: bool) -> None:
     """Delete a collection."""
     client.delete_collection(name)
     show(as_json, {"deleted": name}, [f"Deleted collection {name}"])
+
+
+def _preset(info: CollectionInfo) -> str:
+    if not info.next_preset:
+        return info.preset
+    return f"{info.preset} -> {info.next_preset} ({info.reextraction_error or info.reextracted})"
+
+
+@click.command(cls=options.Command)
+@click.argument("name")
+@click.option("--preset", required=True, help="The new one. The present one calls it off.")
+@click.option("--drop-labels", is_flag=True, help="Drop the labels that cannot be carried over.")
+@click.option("--wait/--no-wait", default=True, help="Wait until the new preset serves.")
+@options.connection
+def reextract(
+    client: Client, name: str, preset: str, drop_labels: bool, wait: bool, as_json: bool
+) -> None:
+    """Describe a collection's images under another preset, while it serves."""
+    collection = client.collection(name)
+    info = collection.reextract(preset, drop_labels=drop_labels)
+    with tqdm(total=info.ready, unit="image", disable=None, leave=False) as progress:
+        while wait and info.next_preset and not info.reextraction_error:
+            progress.update(info.reextracted - progress.n)
+            time.sleep(0.25)
+            info = collection.info()
+    show(as_json, info, [printable(f"Collection {name} has preset {_preset(info)}")])
+    if info.reextraction_error:
+        raise click.exceptions.Exit(1)
 
 
 @click.command(cls=options.Command)
@@ -41,7 +77,7 @@ def delete(client: Client, name: str, as_json: bool) -> None:
 def status(client: Client, collection: str | None, as_json: bool) -> None:
     """List collections with their counts and backlog."""
     infos = [client.collection(collection).info()] if collection else client.collections()
-    rows = ((info.name, info.preset, info.ready, info.queued, info.failed) for info in infos)
+    rows = ((info.name, _preset(info), info.ready, info.queued, info.failed) for info in infos)
     show(as_json, infos, table(("COLLECTION", "PRESET", "READY", "QUEUED", "FAILED"), rows))
 
 
@@ -50,6 +86,7 @@ def status(client: Client, collection: str | None, as_json: bool) -> None:
 @click.option("--id", help="The id of a single file.")
 @click.option("--prefix", default="", help="Put this before each id.")
 @click.option("--metadata", type=options.JsonObject(), help="Metadata for each image.")
+@click.option("--decimal", type=click.Choice(".,"), help="The decimal mark of a CSV manifest.")
 @click.option("--wait/--no-wait", default=True, help="Wait until the images are searchable.")
 @options.preset
 @options.collection
@@ -60,21 +97,24 @@ def add(
     id: str | None,
     prefix: str,
     metadata: dict[str, Any] | None,
+    decimal: str | None,
     wait: bool,
     preset: str | None,
     as_json: bool,
 ) -> None:
-    """Add files and folders, and create the collection if need be.
+    """Add files, folders and manifests, and create the collection if need be.
 
     An image's id is its path below the folder. Files that are unchanged since they were added are
     passed over, so run it again to resume. It exits with status 1 if a picture failed.
+
+    A manifest is a .csv or .jsonl file. Each entry has a path, and may have an id and metadata.
     """
-    if id is not None and (len(paths) > 1 or paths[0].is_dir()):
+    if id is not None and (len(paths) > 1 or paths[0].is_dir() or is_manifest(paths[0])):
         raise click.UsageError("--id takes a single file; for several, use --prefix")
     encode_metadata(metadata or {})
-    files = files_by_id(paths, prefix) if id is None else {prefix + id: paths[0]}
-    target, named = open_or_create(client, collection, preset), set(paths)
-    report = add_files(target, files, metadata, wait, may_skip=lambda path: path not in named)
+    listed = listed_files(paths, decimal)
+    files = by_id(listed if id is None else [next(listed)._replace(id=id)], prefix)
+    report = add_files(open_or_create(client, collection, preset), files, metadata, wait)
     show(as_json, report, report.lines())
     if report.failed:
         raise click.exceptions.Exit(1)
@@ -127,7 +167,9 @@ def preview(client: Client, collection: str, id: str, file: BinaryIO, as_json: b
 @click.command(cls=options.Command)
 @click.argument("ids", nargs=-1)
 @options.where
-@click.option("--purge", is_flag=True, help="Also take the images out of every session.")
+@click.option(
+    "--purge", is_flag=True, help="Also take the images out of every session and concept."
+)
 @click.option("--missing-ok", is_flag=True, help="Pass over unknown ids.")
 @options.collection
 def remove(
@@ -147,4 +189,4 @@ def remove(
     show(as_json, {"removed": removed}, [f"{removed} removed"])
 
 
-COMMANDS = (create, delete, status, add, get, images, update, preview, remove)
+COMMANDS = (create, delete, reextract, status, add, get, images, update, preview, remove)

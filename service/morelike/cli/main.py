@@ -2,13 +2,23 @@
 
 import click
 
-from morelike.cli import images, sessions
+from morelike.cli import images, sessions, storage
+from morelike.cli.concepts import concept
 from morelike.cli.evaluate import evaluate
+from morelike.cli.keys import keys
 from morelike.cli.serve import serve
 
 
 @click.group(
-    commands=[serve, evaluate, *images.COMMANDS, *sessions.COMMANDS],
+    commands=[
+        serve,
+        evaluate,
+        concept,
+        keys,
+        *images.COMMANDS,
+        *sessions.COMMANDS,
+        *storage.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="morelike")

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,12 +9,14 @@ from typing import Any, TypeVar
 import click
 
 from morelike.client.client import Client
-from morelike.core import limits
+from morelike.core import limits, logs
 from morelike.core.errors import MorelikeError
 from morelike.core.processes import core_count
+from morelike.core.resources import Box, check_box
 
 F = TypeVar("F", bound=Callable[..., Any])
 POSITIVE = click.FloatRange(0, min_open=True)
+FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _RETRY_SECONDS = 2
 
@@ -30,6 +31,20 @@ class Command(click.Command):
             if ctx.params.get("as_json"):
                 click.echo(json.dumps({"error": {"reason": error.reason, "message": str(error)}}))
             raise click.ClickException(str(error)) from None
+
+
+class Group(click.Group):
+    command_class = Command
+
+
+class Edges(click.ParamType[Box]):
+    name = "L,T,R,B"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Box:
+        try:
+            return check_box(value.strip("()[]").split(","))
+        except MorelikeError as error:
+            self.fail(str(error), param, ctx)
 
 
 class JsonObject(click.ParamType[dict[str, Any]]):
@@ -56,13 +71,19 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
-def log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("morelike").setLevel(logging.INFO)
-
-
 def _connect(ctx: click.Context, _: click.Parameter, address: str) -> Client:
-    return ctx.with_resource(Client(address, retry_seconds=_RETRY_SECONDS))
+    try:
+        client = Client(address, **ctx.meta["client"], retry_seconds=_RETRY_SECONDS)
+    except MorelikeError as error:
+        raise click.UsageError(str(error)) from None
+    return ctx.with_resource(client)
+
+
+def _for_client(flag: str, **options: Any) -> Callable[[F], F]:
+    def keep(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+        ctx.meta.setdefault("client", {})[parameter.name] = value
+
+    return setting(flag, is_eager=True, expose_value=False, callback=keep, **options)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -70,6 +91,8 @@ connection = together(
     setting(
         "--address", "client", default=limits.DEFAULT_ADDRESS, callback=_connect, help="The server."
     ),
+    _for_client("--key", help="An API key. Other users can see flags, so prefer the variable."),
+    _for_client("--tls", metavar="true|FILE", help="Use TLS, and trust FILE's authority if given."),
     as_json,
 )
 collection = together(
@@ -78,16 +101,34 @@ collection = together(
 where = click.option(
     "--where", type=JsonObject(), help='A metadata filter, such as \'{"price": {"$lt": 10}}\'.'
 )
-preset = setting("--preset", help="The preset of a new collection: default, codewords, multimodal.")
-storage = together(
-    setting(
-        "--data",
-        type=click.Path(file_okay=False, path_type=Path),
-        default=limits.DEFAULT_DATA_FOLDER,
-        help="The folder for the embedded Redis, blobs and snapshots.",
+selection = together(
+    click.option(
+        "--limit",
+        type=click.IntRange(0),
+        default=limits.DEFAULT_PAGE_SIZE,
+        show_default=True,
+        help="How many results.",
     ),
+    where,
+    click.option("--group-by", metavar="FIELD", help="One result for each value of this field."),
+)
+exclude_labelled = click.option(
+    "--exclude-labelled", is_flag=True, help="Leave out what has a label."
+)
+box = click.option("--box", type=Edges(), help="The part that counts, in fractions from 0 to 1.")
+preset = setting("--preset", help="default, text, vectors, codewords or multimodal.")
+log_format = setting("--log-format", type=click.Choice(logs.FORMATS), default="text")
+keys = setting("--keys", type=FILE, show_default="DATA/keys.json", help="The file of API keys.")
+data = setting(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=limits.DEFAULT_DATA_FOLDER,
+    help="The folder for the embedded Redis, blobs and snapshots.",
+)
+storage = together(
+    data,
     setting("--redis-url", help="A Redis 7 or Valkey to use in place of the embedded one."),
-    setting("--blobs", show_default="DATA/blobs", help="A folder that servers and workers share."),
+    setting("--blobs", show_default="DATA/blobs", help="A shared folder, or s3://BUCKET/PREFIX."),
 )
 worker = together(
     setting(

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import click
 import msgspec
 
+from morelike.core.explanations import ResultExplanation, SessionExplanation
 from morelike.core.metadata import Metadata
-from morelike.core.resources import Hit, ImageInfo, Round
+from morelike.core.resources import Box, Hit, ImageInfo, Round
 
 
 def printable(text: object) -> str:
@@ -63,3 +64,36 @@ def round_lines(round: Round) -> Iterable[str]:
     if round.suggestions:
         yield "\nLabel these next"
         yield from hit_lines(round.suggestions)
+
+
+def _edges(box: Box | None) -> str:
+    return ",".join(f"{edge:.2f}" for edge in box or ())
+
+
+def kernel_lines(explanation: SessionExplanation) -> Iterable[str]:
+    yield f"Alignment {explanation.alignment:.3f}\n"
+    rows = (
+        (f"{k.weight:.3f}", k.pool, k.image_id or ("(upload)" if k.box else k.label), _edges(k.box))
+        for k in explanation.kernels
+    )
+    yield from table(("WEIGHT", "POOL", "SOURCE", "REGION"), rows)
+
+
+def share_lines(explanation: ResultExplanation) -> Iterable[str]:
+    shares = [
+        *sorted(explanation.shares.items(), key=lambda s: -s[1]),
+        ("score", explanation.score),
+    ]
+    yield from table(("SHARE", "GROUP"), ((f"{share:+.3f}", name) for name, share in shares))
+    if explanation.matches:
+        yield ""
+        rows = (
+            (
+                f"{m.share:+.3f}",
+                f"{m.strength:.2f}",
+                _edges(m.box),
+                m.codeword.image_id or "(upload)",
+            )
+            for m in explanation.matches
+        )
+        yield from table(("SHARE", "STRENGTH", "MATCHED AT", "CODEWORD FROM"), rows)

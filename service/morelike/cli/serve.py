@@ -1,26 +1,32 @@
 """The `serve` command."""
 
+import logging
 import shlex
 import shutil
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from morelike.cli import options
-from morelike.cli.folders import add_files, files_by_id, open_or_create
+from morelike.cli.folders import add_files, by_id, listed_files, open_or_create
 from morelike.cli.output import printable
 from morelike.client.client import Client
 from morelike.core import limits
 from morelike.core.background import stop_on_signals
 from morelike.core.errors import MorelikeError
+from morelike.core.logs import log_to_stderr
 from morelike.core.processes import use_one_thread_for_algebra
 
 _PORT = click.IntRange(0, 65535)
-_METRICS_OFFSET = 1000
+_COUNT = click.IntRange(1)
+_PORT_OFFSETS = {"metrics_port": 1000, "console_port": 2000}
+
+_log = logging.getLogger(__name__)
 
 
 @click.command(cls=options.Command)
@@ -29,52 +35,94 @@ _METRICS_OFFSET = 1000
 @options.setting("--host", default="127.0.0.1", help="The address to listen on.")
 @options.setting("--port", type=_PORT, default=limits.DEFAULT_PORT, help="For gRPC; 0 is any.")
 @options.setting("--metrics-port", type=_PORT, show_default="PORT + 1000", help="For Prometheus.")
+@options.setting("--console-port", type=_PORT, show_default="PORT + 2000", help="For the console.")
+@options.setting("--console/--no-console", default=True, help="Serve the web console too.")
+@options.keys
+@options.setting("--tls-cert", type=options.FILE, help="A PEM certificate chain, to serve TLS.")
+@options.setting("--tls-key", type=options.FILE, help="Its private key.")
+@options.setting("--max-calls", type=_COUNT, default=limits.CALLS, help="Calls in hand at once.")
+@options.setting("--max-backlog", type=_COUNT, default=limits.BACKLOG_IMAGES, help="Queued adds.")
+@options.log_format
 @options.setting("--worker/--no-worker", default=True, help="Run a worker too.")
 @options.worker
 @options.setting("--collection", default=limits.DEFAULT_COLLECTION, help="Where FOLDER goes.")
 @options.preset
-def serve(folder: Path | None, collection: str, preset: str | None, **settings: Any) -> None:
+def serve(
+    folder: Path | None, collection: str, preset: str | None, console: bool, **given: Any
+) -> None:
     """Run the service on this machine, and add FOLDER to it."""
     use_one_thread_for_algebra()
-    options.log_to_stderr()
+    log_to_stderr(given["log_format"])
     stopping = stop_on_signals()
+    from morelike.console.console import running_console
+    from morelike.server.service import running_service
+    from morelike.server.settings import Settings
 
-    from morelike.server.service import Settings, running_service
+    for name, offset in _PORT_OFFSETS.items():
+        if given[name] is None:
+            beside = given["port"] + offset
+            given[name] = beside if given["port"] and beside <= 65535 else 0
+    console_port, settings = given.pop("console_port"), Settings(**given)
+    is_for_people = settings.log_format == "text"
+    say: Callable[[str], None] = click.echo if is_for_people else _log.info
+    with ExitStack() as parts:
+        server = parts.enter_context(running_service(settings))
+        keyring = server.admission.keyring
+        if console:
+            where = settings.host, console_port, settings.tls()
+            url = parts.enter_context(running_console(server.local_address, keyring, *where))
+            say(f"The console is at {url}")
+        say(f"morelike is serving on {server.address}, with metrics at {server.metrics_url}")
 
-    if settings["metrics_port"] is None:
-        beside = settings["port"] + _METRICS_OFFSET
-        settings["metrics_port"] = beside if settings["port"] and beside <= 65535 else 0
-    with running_service(Settings(**settings)) as server:
-        click.echo(f"morelike is serving on {server.address}, with metrics at {server.metrics_url}")
-        arguments = server.address, folder, collection, preset, stopping
-        threading.Thread(target=_welcome, args=arguments, daemon=True).start()
+        def welcome() -> None:
+            with Client(
+                server.local_address, key=keyring.own_secret, tls=False, timeout=None
+            ) as client:
+                example = (
+                    _add(client, folder, collection, preset, say, stopping) if folder else None
+                )
+            if is_for_people and not stopping.is_set():
+                say("\nTry this in another terminal (Ctrl-C here stops the service):")
+                steps = _next_steps(
+                    server.address, collection, example, keyring.required, settings.tls_cert
+                )
+                say("\n".join(f"  {printable(line)}" for line in steps))
+
+        threading.Thread(target=welcome, daemon=True).start()
         stopping.wait()
 
 
-def _welcome(
-    address: str, folder: Path | None, name: str, preset: str | None, stopping: threading.Event
-) -> None:
-    example = None
-    if folder:
-        click.echo(f"Adding {printable(folder)} to collection {printable(name)}")
-        try:
-            with Client(address, timeout=None) as client:
-                collection = open_or_create(client, name, preset)
-                click.echo("\n".join(add_files(collection, files_by_id([folder])).lines()))
-                example = next((image.id for image in collection.images(state="ready")), None)
-        except MorelikeError as error:
-            if stopping.is_set():
-                return
-            click.echo(f"Error: {error}", err=True)
-    click.echo("\nTry this in another terminal (Ctrl-C here stops the service):")
-    click.echo("\n".join(f"  {printable(line)}" for line in _next_steps(address, name, example)))
+def _add(
+    client: Client,
+    folder: Path,
+    name: str,
+    preset: str | None,
+    say: Callable[[str], None],
+    stopping: threading.Event,
+) -> str | None:
+    """Returns the id of an image to try."""
+    say(f"Adding {printable(folder)} to collection {printable(name)}")
+    try:
+        collection = open_or_create(client, name, preset)
+        say("\n".join(add_files(collection, by_id(listed_files([folder]))).lines()))
+        return next((image.id for image in collection.images(state="ready")), None)
+    except MorelikeError as error:
+        if not stopping.is_set():
+            _log.error("%s", error)
+        return None
 
 
-def _next_steps(address: str, collection: str, example: str | None) -> Iterator[str]:
+def _next_steps(
+    address: str, collection: str, example: str | None, needs_key: bool, certificate: Path | None
+) -> Iterator[str]:
     if not shutil.which("morelike"):
         yield f'export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH"'
     if address != limits.DEFAULT_ADDRESS:
         yield f"export MORELIKE_ADDRESS={shlex.quote(address)}"
+    if needs_key:
+        yield "export MORELIKE_KEY=...  # from `morelike keys create`"
+    if certificate:
+        yield "export MORELIKE_TLS=true  # or the PEM file of your own authority"
     if collection != limits.DEFAULT_COLLECTION:
         yield f"export MORELIKE_COLLECTION={shlex.quote(collection)}"
     yield f"morelike query --id {shlex.quote(example)}" if example else "morelike add FOLDER"

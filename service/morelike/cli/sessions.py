@@ -1,34 +1,29 @@
 """Commands for searches and sessions."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from morelike.cli import options
-from morelike.cli.output import hit_lines, printable, round_lines, show, table
+from morelike.cli.output import (
+    hit_lines,
+    kernel_lines,
+    printable,
+    round_lines,
+    share_lines,
+    show,
+    table,
+)
 from morelike.client.client import Client
 from morelike.core import limits
 from morelike.core.filters import Where
 from morelike.core.resources import Round
 
 _example = options.together(
-    click.argument("picture", required=False, type=click.Path(dir_okay=False, path_type=Path)),
-    click.option("--id", "image_id", help="Start from this stored image in place of a file."),
-)
-_selection = options.together(
-    click.option(
-        "--limit",
-        type=click.IntRange(0),
-        default=limits.DEFAULT_PAGE_SIZE,
-        show_default=True,
-        help="How many results.",
-    ),
-    options.where,
-    click.option("--group-by", metavar="FIELD", help="One result for each value of this field."),
-)
-_exclude_labelled = click.option(
-    "--exclude-labelled", is_flag=True, help="Leave out what has a label."
+    click.argument("pictures", nargs=-1, type=options.FILE),
+    click.option("--id", "ids", multiple=True, help="Start from this stored image. Repeatable."),
+    click.option("--text", help="Start from these words, with the preset text."),
+    options.box,
 )
 _suggestions = click.option(
     "--suggestions",
@@ -39,26 +34,28 @@ _suggestions = click.option(
 )
 
 
-def _check_example(picture: Path | None, image_id: str | None) -> None:
-    if (picture is None) == (image_id is None):
-        raise click.UsageError("give one example: a picture file, or a stored image with --id")
+def _examples(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Take the examples out of a command's arguments."""
+    names = {"image": "pictures", "image_id": "ids", "text": "text", "box": "box"}
+    found = {name: arguments.pop(option) for name, option in names.items()}
+    if not (found["image"] or found["image_id"]) and found["text"] is None:
+        raise click.UsageError("give an example: a picture file, a stored image's --id, or --text")
+    return found
 
 
 @click.command(cls=options.Command)
 @_example
-@_selection
+@options.selection
 @options.collection
 def search(
     client: Client,
     collection: str,
-    picture: Path | None,
-    image_id: str | None,
     as_json: bool,
     **selection: Any,
 ) -> None:
-    """Find images like one example, with no session."""
-    _check_example(picture, image_id)
-    hits = client.collection(collection).search(picture, image_id=image_id, **selection)
+    """Find images like the examples, with no session."""
+    examples = _examples(selection)
+    hits = client.collection(collection).search(**examples, **selection)
     show(as_json, hits, hit_lines(hits))
 
 
@@ -66,24 +63,22 @@ def search(
 @_example
 @options.setting("--user", default="", help="Whose session it is.")
 @click.option("--ttl", type=options.POSITIVE, help="Seconds to live after the last feedback.")
-@_selection
-@_exclude_labelled
+@options.selection
+@options.exclude_labelled
 @_suggestions
 @options.collection
 def query(
     client: Client,
     collection: str,
-    picture: Path | None,
-    image_id: str | None,
     user: str,
     ttl: float | None,
     suggestions: int,
     as_json: bool,
     **selection: Any,
 ) -> None:
-    """Start a session from an example."""
-    _check_example(picture, image_id)
-    session = client.collection(collection).query(picture, image_id=image_id, user=user, ttl=ttl)
+    """Start a session from examples."""
+    examples = _examples(selection)
+    session = client.collection(collection).query(**examples, user=user, ttl=ttl)
     asked = session.suggestions(suggestions, where=selection["where"])
     round = Round(session.info(), session.results(**selection), asked)
     hint = f"\nNext: morelike feedback {session.name} --relevant ID --irrelevant ID"
@@ -95,8 +90,17 @@ def query(
 @click.option("--relevant", "-r", multiple=True, metavar="ID", help="More like this. Repeatable.")
 @click.option("--irrelevant", "-i", multiple=True, metavar="ID", help="Less like this. Repeatable.")
 @click.option("--clear", multiple=True, metavar="ID", help="Take a label back. Repeatable.")
-@_selection
-@_exclude_labelled
+@click.option(
+    "--box",
+    "boxes",
+    type=(str, options.Edges()),
+    multiple=True,
+    metavar="ID L,T,R,B",
+    callback=lambda _, __, pairs: dict(pairs),
+    help="More like this part of an image. Repeatable.",
+)
+@options.selection
+@options.exclude_labelled
 @_suggestions
 @options.connection
 def feedback(client: Client, session: str, as_json: bool, **arguments: Any) -> None:
@@ -108,8 +112,8 @@ def feedback(client: Client, session: str, as_json: bool, **arguments: Any) -> N
 
 @click.command(cls=options.Command)
 @click.argument("session")
-@_selection
-@_exclude_labelled
+@options.selection
+@options.exclude_labelled
 @options.connection
 def results(client: Client, session: str, as_json: bool, **selection: Any) -> None:
     """Show a session's results, to any depth."""
@@ -161,4 +165,18 @@ def forget(client: Client, session: str, as_json: bool) -> None:
     show(as_json, {"deleted": session}, [f"Deleted session {printable(session)}"])
 
 
-COMMANDS = (search, query, feedback, results, suggest, sessions, labels, forget)
+@click.command(cls=options.Command)
+@click.argument("session")
+@click.argument("id", required=False)
+@options.connection
+def explain(client: Client, session: str, id: str | None, as_json: bool) -> None:
+    """Show the base kernels that a session has chosen, or what the score of image ID is made of."""
+    if id is None:
+        kernels = client.session(session).explain()
+        show(as_json, kernels, kernel_lines(kernels))
+    else:
+        result = client.session(session).explain_result(id)
+        show(as_json, result, share_lines(result))
+
+
+COMMANDS = (search, query, feedback, results, suggest, explain, sessions, labels, forget)

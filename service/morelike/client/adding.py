@@ -7,27 +7,34 @@ from typing import Any
 import grpc
 
 from morelike.client.channel import Channel
+from morelike.client.examples import Content, read_content
 from morelike.core.errors import InvalidArgumentError, MorelikeError, error_for
-from morelike.core.files import Source, read_picture
 from morelike.core.metadata import check_metadata, check_text, encode_metadata, shown
-from morelike.core.resources import ImageInfo
+from morelike.core.resources import ImageInfo, Vector
 from morelike.v1 import images_pb2 as pb
 from morelike.wire.errors import error_of
 from morelike.wire.metadata import write_metadata
 from morelike.wire.resources import read_image
 
-Item = tuple[str, Source] | tuple[str, Source, Mapping[str, Any] | None]
+Item = tuple[str, Content] | tuple[str, Content, Mapping[str, Any] | None]
 Outcome = tuple[str, ImageInfo | MorelikeError]
 
 
 def add_request(
-    collection: str, wait: bool, id: str, picture: Source, metadata: Mapping[str, Any] | None = None
+    collection: str,
+    wait: bool,
+    id: str,
+    picture: Content,
+    metadata: Mapping[str, Any] | None = None,
 ) -> pb.AddImageRequest:
     request = pb.AddImageRequest(collection=collection, image_id=check_text(id), no_wait=not wait)
     if metadata is not None:
         encode_metadata(metadata)  # A message over the server's limit would end a whole stream.
         write_metadata(request.metadata, check_metadata(metadata))
-    request.picture = read_picture(picture)
+    if isinstance(content := read_content(picture), Vector):
+        request.vector.extend(content.values)
+    else:
+        request.picture = content
     return request
 
 
@@ -56,7 +63,7 @@ def stream_adds(
         except Exception as error:
             raised.append(error)
 
-    responses = channel.images.AddImages(requests())
+    responses = channel.images.AddImages(requests(), metadata=channel.headers)
     try:
         for response in responses:
             yield from iter(read.popleft, None)

@@ -7,16 +7,20 @@ from typing import Any
 
 from morelike.client.adding import Item, Outcome, add_request, stream_adds
 from morelike.client.channel import Channel, checked_count, listed_ids, selection_of
-from morelike.client.session import Session
+from morelike.client.concept import Concept
+from morelike.client.examples import Content, Contents, Edges, examples_of
+from morelike.client.session import Session, start_session
 from morelike.core import limits
+from morelike.core.concepts import ConceptInfo
 from morelike.core.errors import InvalidArgumentError, MorelikeError
 from morelike.core.files import Source, read_picture
 from morelike.core.filters import Where
 from morelike.core.metadata import check_metadata, check_text, shown
 from morelike.core.names import collection_name
 from morelike.core.resources import CollectionInfo, Hit, ImageInfo, ImageState, SessionInfo
-from morelike.v1 import collections_pb2, images_pb2, retrieval_pb2
+from morelike.v1 import collections_pb2, concepts_pb2, images_pb2, retrieval_pb2
 from morelike.wire import resources
+from morelike.wire.concepts import read_concept
 from morelike.wire.metadata import write_filter, write_metadata
 
 
@@ -28,16 +32,11 @@ class AddReport:
     failed: dict[str, MorelikeError] = field(default_factory=dict)
 
 
-def _example(image: Source | None, image_id: str | None) -> retrieval_pb2.Example:
-    if (image is None) == (image_id is None):
-        raise InvalidArgumentError("give one example: image (a path or bytes) or image_id")
-    if image is None:
-        return retrieval_pb2.Example(image_id=check_text(image_id))
-    return retrieval_pb2.Example(picture=read_picture(image))
-
-
 class Collection:
-    """A picture is a path or the bytes of a file. docs/api.md describes `where`."""
+    """A picture is a path or the bytes of a file, or with preset `vectors` a NumPy array.
+
+    docs/api.md describes `where`.
+    """
 
     def __init__(self, channel: Channel, name: str) -> None:
         self._channel = channel
@@ -52,10 +51,18 @@ class Collection:
         response = self._channel.call(self._channel.collections.GetCollection, request)
         return resources.read_collection(response.collection)
 
+    def reextract(self, preset: str, *, drop_labels: bool = False) -> CollectionInfo:
+        """Start describing every image under another preset. `info` shows how far that is."""
+        request = collections_pb2.ReextractCollectionRequest(
+            name=self._resource, preset=preset, drop_labels=drop_labels
+        )
+        response = self._channel.call(self._channel.collections.ReextractCollection, request)
+        return resources.read_collection(response.collection)
+
     def add(
         self,
         id: str,
-        picture: Source,
+        picture: Content,
         metadata: Mapping[str, Any] | None = None,
         *,
         wait: bool = True,
@@ -139,7 +146,7 @@ class Collection:
     ) -> int:
         """Remove one image, several, or all that match, and return how many there were.
 
-        Their labels keep teaching, unless `purge` takes them out of every session too.
+        Their labels keep teaching, unless `purge` takes them out of every session and concept.
         """
         request = images_pb2.RemoveImagesRequest(
             collection=self._resource,
@@ -153,18 +160,22 @@ class Collection:
 
     def search(
         self,
-        image: Source | None = None,
+        image: Contents | None = None,
         *,
-        image_id: str | None = None,
+        image_id: str | Iterable[str] | None = None,
+        text: str | None = None,
+        box: Edges | None = None,
         limit: int = limits.DEFAULT_PAGE_SIZE,
         where: Where | None = None,
         group_by: str | None = None,
     ) -> list[Hit]:
-        """Images like one example, which is not among them. It stores nothing."""
+        """Images like the examples, which are not among them. It stores nothing. See `query`."""
         if not checked_count(limit, "limit"):
             return []
         request = retrieval_pb2.SearchRequest(
-            collection=self._resource, example=_example(image, image_id), result_count=limit
+            collection=self._resource,
+            examples=examples_of(image, image_id, text, box),
+            result_count=limit,
         )
         resources.write_selection(request.selection, selection_of(where, group_by))
         return resources.read_hits(
@@ -173,25 +184,25 @@ class Collection:
 
     def query(
         self,
-        image: Source | None = None,
+        image: Contents | None = None,
         *,
-        image_id: str | None = None,
+        image_id: str | Iterable[str] | None = None,
+        text: str | None = None,
+        box: Edges | None = None,
         user: str = "",
         ttl: timedelta | float | None = None,
         request_id: str = "",
     ) -> Session:
-        """Start a session. It expires `ttl` after its last feedback: a timedelta, or seconds."""
+        """Start a session from one or several pictures or stored images, or words, or all three.
+
+        `box` is (left, top, right, bottom) of a single picture, in fractions of its upright size.
+        The session expires `ttl` after its last feedback: a timedelta, or seconds.
+        """
+        examples = examples_of(image, image_id, text, box)
         request = retrieval_pb2.QueryRequest(
-            collection=self._resource,
-            example=_example(image, image_id),
-            user=user and check_text(user, "a user"),
-            options=retrieval_pb2.RoundOptions(),
-            request_id=request_id,
+            collection=self._resource, examples=examples, request_id=request_id
         )
-        if ttl is not None:
-            request.ttl.FromTimedelta(ttl if isinstance(ttl, timedelta) else timedelta(seconds=ttl))
-        response = self._channel.call(self._channel.retrieval.Query, request)
-        return Session(self._channel, response.round.session.name)
+        return start_session(self._channel, self._channel.retrieval.Query, request, user, ttl)
 
     def sessions(self, user: str = "") -> Iterator[SessionInfo]:
         """The living sessions of one user, or of all."""
@@ -200,3 +211,21 @@ class Collection:
         )
         for page in self._channel.pages(self._channel.retrieval.ListSessions, request):
             yield from map(resources.read_session, page.sessions)
+
+    def concept(self, name: str) -> Concept:
+        """A handle. It makes no call, so its first use raises if there is no such concept."""
+        return Concept(self._channel, self.name, name)
+
+    def concepts(self) -> list[ConceptInfo]:
+        request = concepts_pb2.ListConceptsRequest(collection=self._resource, page_size=100)
+        pages = self._channel.pages(self._channel.concepts.ListConcepts, request)
+        return [read_concept(message) for page in pages for message in page.concepts]
+
+    def import_concept(self, name: str, exported: Source, *, replace: bool = False) -> Concept:
+        """From what `Concept.export` gave: the bytes, or the path of a file that holds them."""
+        concept = self.concept(name)
+        request = concepts_pb2.ImportConceptRequest(
+            collection=self._resource, concept_id=name, data=read_picture(exported), replace=replace
+        )
+        self._channel.call(self._channel.concepts.ImportConcept, request)
+        return concept

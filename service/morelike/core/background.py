@@ -1,13 +1,20 @@
-"""Periodic work, and how a long-running process is told to stop."""
+"""Work on other threads, and how a long-running process is told to stop."""
 
 import logging
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType
+from typing import TypeVar
 
 from morelike.core.errors import MorelikeError
+from morelike.core.processes import core_count
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1.0
@@ -28,6 +35,17 @@ def repeat(action: Callable[[], None], seconds: float, until: threading.Event) -
     thread = threading.Thread(target=loop, daemon=True)
     thread.start()
     return thread
+
+
+def ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map` on all cores, which reads only a few items ahead."""
+    pending: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(cores := core_count()) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > cores:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def stop_on_signals() -> threading.Event:

@@ -26,13 +26,13 @@ class NotAPictureError(BadPictureError):
 
 
 class NotFoundError(MorelikeError):
-    """The collection, image or session does not exist."""
+    """The collection, image, session or concept does not exist."""
 
     reason = "NOT_FOUND"
 
 
 class AlreadyExistsError(MorelikeError):
-    """A collection of that name exists."""
+    """A collection or concept of that name exists."""
 
     reason = "ALREADY_EXISTS"
 
@@ -41,6 +41,24 @@ class FailedPreconditionError(MorelikeError):
     """The request is well formed, but the state of the service does not allow it."""
 
     reason = "FAILED_PRECONDITION"
+
+
+class CursorExpiredError(FailedPreconditionError):
+    """The events after a watcher's cursor are no longer all known."""
+
+    reason = "CURSOR_EXPIRED"
+
+
+class UnauthenticatedError(MorelikeError):
+    """The server needs an API key, and the call has none that it knows."""
+
+    reason = "UNAUTHENTICATED"
+
+
+class PermissionDeniedError(MorelikeError):
+    """The API key does not allow this call, or not on this collection."""
+
+    reason = "PERMISSION_DENIED"
 
 
 class ConflictError(MorelikeError):

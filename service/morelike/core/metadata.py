@@ -13,7 +13,7 @@ Scalar = str | int | float | bool
 Value = Scalar | list[Scalar]
 Metadata = dict[str, Value]
 
-_COLLECTION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 _SHOWN_CHARACTERS = 120
 
 
@@ -23,25 +23,25 @@ def shown(value: object) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
 
 
-def check_collection_name(name: str) -> str:
-    if not _COLLECTION_NAME.fullmatch(name):
+def check_name(name: str, what: str = "collection") -> str:
+    if not _NAME.fullmatch(name):
         raise InvalidArgumentError(
-            f"{shown(name)} is not a collection name: use 1 to 63 letters, digits, '_', '.' or "
+            f"{shown(name)} is not a {what} name: use 1 to 63 letters, digits, '_', '.' or "
             "'-', starting with a letter or digit"
         )
     return name
 
 
-def check_text(text: object, what: str = "an image id") -> str:
-    """Accept an id, a user or a field name: any Unicode text of 1 to `ID_BYTES` bytes."""
+def check_text(text: object, what: str = "an image id", most: int = limits.ID_BYTES) -> str:
+    """Accept an id, a user or a field name: any Unicode text of 1 to `most` bytes."""
     if not isinstance(text, str):
         raise InvalidArgumentError(f"{what} must be a string, not {shown(text)}")
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
         raise InvalidArgumentError(f"{what} must be valid Unicode, not {shown(text)}") from None
-    if not 0 < size <= limits.ID_BYTES:
-        raise InvalidArgumentError(f"{what} must have 1 to {limits.ID_BYTES} bytes, not {size}")
+    if not 0 < size <= most:
+        raise InvalidArgumentError(f"{what} must have 1 to {most} bytes, not {size}")
     return text
 
 

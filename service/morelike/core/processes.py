@@ -35,7 +35,7 @@ class Child:
         self._process = subprocess.Popen(
             ["/bin/sh", "-c", _TETHER, "sh", *command],
             stdin=subprocess.PIPE,
-            start_new_session=True,
+            process_group=0,
             **options,
         )
         self.pid = self._process.pid

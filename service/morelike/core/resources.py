@@ -1,20 +1,76 @@
 """What the service tells a caller about images, collections, sessions and results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from morelike.core.errors import InvalidArgumentError
 from morelike.core.filters import Filter, check_filter
-from morelike.core.metadata import Metadata, check_field
+from morelike.core.metadata import Metadata, check_field, shown
 
 ImageState = Literal["queued", "ready", "failed"]
 IMAGE_STATES: tuple[ImageState, ...] = ("queued", "ready", "failed")
 
 
+class Box(msgspec.Struct, frozen=True):
+    """A part of an upright picture, in fractions of its width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(msgspec.structs.astuple(self))
+
+    def within(self, outer: "Box | None") -> "Box":
+        """This box of the part `outer`, as a box of the whole picture."""
+        if outer is None:
+            return self
+        corner, sides = (
+            (outer.left, outer.top),
+            (outer.right - outer.left, outer.bottom - outer.top),
+        )
+        return Box(*(corner[n % 2] + sides[n % 2] * edge for n, edge in enumerate(self)))
+
+
+def check_box(edges: Any) -> Box:
+    try:
+        box = Box(*map(float, edges))
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(
+            f"a box is four numbers (left, top, right, bottom), not {shown(edges)}"
+        ) from None
+    if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):
+        raise InvalidArgumentError(
+            "a box is (left, top, right, bottom) in fractions of the picture from 0 to 1, with "
+            f"left < right and top < bottom, not {tuple(box)}"
+        )
+    return box
+
+
+class Words(NamedTuple):
+    text: str
+
+
+class Vector(NamedTuple):
+    values: Sequence[float]
+
+
+class Example(NamedTuple):
+    """`content` is the bytes of a picture, the id of a stored image, words or a vector."""
+
+    content: bytes | str | Words | Vector
+    box: Box | None = None
+
+
 class CollectionInfo(msgspec.Struct, frozen=True):
-    """`ready` counts all searchable images, also those with a queued or failed replacement."""
+    """`ready` counts all searchable images, also those with a queued or failed replacement.
+
+    While it is re-extracted, `reextracted` of them are done under `next_preset`.
+    """
 
     name: str
     preset: str
@@ -22,13 +78,17 @@ class CollectionInfo(msgspec.Struct, frozen=True):
     ready: int
     queued: int
     failed: int
+    dimensions: int = 0
+    next_preset: str = ""
+    reextracted: int = 0
+    reextraction_error: str = ""
 
 
 class ImageInfo(msgspec.Struct, frozen=True):
     """`state` and `error` are those of the latest add.
 
-    `searchable` stays true while a replacement is queued, and after one has failed. `sha256`,
-    `width` and `height` describe the searchable picture.
+    `searchable` stays true while a replacement is queued, and after one has failed. `version`,
+    `sha256`, `width` and `height` describe the searchable picture.
     """
 
     id: str
@@ -36,6 +96,7 @@ class ImageInfo(msgspec.Struct, frozen=True):
     error: str
     searchable: bool
     metadata: Metadata
+    version: str
     sha256: str
     width: int
     height: int

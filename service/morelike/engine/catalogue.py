@@ -1,13 +1,13 @@
 """Collections and their images: everything but adding and ranking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from morelike.core import limits
-from morelike.core.errors import InvalidArgumentError
+from morelike.core.errors import FailedPreconditionError, InvalidArgumentError
 from morelike.core.filters import Filter
 from morelike.core.metadata import (
-    check_collection_name,
     check_field,
+    check_name,
     check_text,
     decode_metadata,
     encode_metadata,
@@ -16,6 +16,7 @@ from morelike.core.resources import CollectionInfo, ImageInfo, ImageState
 from morelike.engine.models import fetch_models
 from morelike.engine.tokens import decode_token, encode_token
 from morelike.presets import load_preset
+from morelike.state.collections import CollectionRecord, new_record
 from morelike.state.images import Entry
 from morelike.state.state import State
 from morelike.store.fields import Fields
@@ -35,20 +36,65 @@ class Catalogue:
     def __init__(self, state: State) -> None:
         self._state = state
 
-    def create_collection(self, name: str, preset_name: str, request_id: str) -> CollectionInfo:
-        check_collection_name(name)
+    def create_collection(
+        self, name: str, preset_name: str, dimensions: int, request_id: str
+    ) -> CollectionInfo:
+        check_name(name)
         preset = load_preset(preset_name)
+        if dimensions and not (
+            preset.takes_vectors and 2 <= dimensions <= limits.VECTOR_DIMENSIONS
+        ):
+            raise InvalidArgumentError(
+                f"only preset 'vectors' has dimensions, from 2 to {limits.VECTOR_DIMENSIONS}"
+            )
         fetch_models(preset)
-        record = self._state.collections.create(name, preset.name, preset.fingerprint, request_id)
-        return self._state.collections.describe(record)
+        wanted = new_record(name, preset.name, preset.fingerprint)
+        record = self._state.collections.create(wanted, dimensions, request_id)
+        return self._state.collections.describe(record.generation)
+
+    def reextract(
+        self, name: str, preset_name: str, drop_labels: bool, request_id: str
+    ) -> CollectionInfo:
+        """Have workers describe each image under another preset. The present one calls it off."""
+        record, preset = self._state.collections.get(name), load_preset(preset_name)
+        if (record.preset, record.fingerprint) == (preset.name, preset.fingerprint):
+            self._state.reextraction.cancel(record.generation, request_id)
+        elif preset.takes_vectors or load_preset(record.preset).takes_vectors:
+            raise FailedPreconditionError("vectors and pictures cannot be made from each other")
+        elif self.get_collection(name).next_preset != preset.name:
+            if not drop_labels:
+                self._require_portable_labels(record)
+            fetch_models(preset)
+            coming = new_record(
+                name, preset.name, preset.fingerprint, record.created, record.generation
+            )
+            self._state.reextraction.begin(coming, request_id)
+        return self.get_collection(name)
+
+    def _require_portable_labels(self, record: CollectionRecord) -> None:
+        for ids in self._state.sessions.every_id(record.generation):
+            labels = [
+                label
+                for session in self._state.sessions.living(record.edition, ids)
+                for label in session.labels()
+            ]
+            images = self._state.images.read(record.generation, list({x.id for x in labels}))
+            if None in images or any(label.box for label in labels):
+                raise FailedPreconditionError(
+                    "a session or concept has learned from an upload, words, a box or a removed "
+                    "image, which cannot be described again; delete it, or allow those labels to "
+                    "be dropped (--drop-labels)"
+                )
 
     def get_collection(self, name: str) -> CollectionInfo:
-        return self._state.collections.describe(self._state.collections.get(name))
+        return self._state.collections.describe(self._generation(name))
 
-    def list_collections(self, size: int, token: str) -> tuple[list[CollectionInfo], str]:
+    def list_collections(
+        self, visible: Callable[[str], bool], size: int, token: str
+    ) -> tuple[list[CollectionInfo], str]:
         last = decode_token(token, "collections", str) if token else ""
-        records = [record for record in self._state.collections.all() if record.name > last]
-        page = [self._state.collections.describe(record) for record in records[:size]]
+        records = [r for r in self._state.collections.all() if r.name > last and visible(r.name)]
+        page = [self._state.collections.describe(record.generation) for record in records[:size]]
         return page, encode_token("collections", page[-1].name) if len(records) > size else ""
 
     def delete_collection(self, name: str, request_id: str) -> None:
@@ -115,9 +161,8 @@ class Catalogue:
         """Batch by batch. An image that is written after the call first began is spared."""
         generation = self._generation(collection)
         began = self._state.images.begin_removal(generation, request_id)
-        removed, last = 0, None
-        while last != "":
-            entries, last = self._state.images.after(generation, None, last or "", _BATCH)
+        removed = 0
+        for entries in self._state.images.batches(generation, _BATCH):
             doomed = [entry for entry in _passing(entries, where) if entry.record.written <= began]
             if doomed:
                 ids = [entry.id for entry in doomed]
@@ -130,7 +175,9 @@ class Catalogue:
 
     def _purge(self, generation: str, ids: Sequence[str]) -> None:
         self._state.sessions.purge(generation, ids)
-        self._state.fits.hasten(generation)
+        for record, _ in self._state.collections.editions():
+            if record.generation == generation:
+                self._state.fits.hasten(record.edition)
 
     def _generation(self, collection: str) -> str:
         return self._state.collections.get(collection).generation

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from morelike.core.tables import Array, Arrays, Table, concatenate, take
+from morelike.core.tables import Arrays, Table, concatenate, take
 from morelike.learning.learner import Model
 from morelike.presets import Preset
 from morelike.state.sessions import Label
@@ -21,23 +21,30 @@ def fit_sample(preset: Preset, records: Mapping[str, bytes]) -> Arrays:
     return preset.learner.fit(preset.table([records[id] for id in ids]))
 
 
-def placed_rows(view: View, rows: Array) -> Table:
-    return {name: column[rows] for name, column in view.images.items() if name != CHECKSUM}
+def placed(preset: Preset, view: View, labels: Sequence[Label]) -> Table:
+    """A label's image is placed under the fit anew only if the collection does not hold it.
 
-
-def learn_from(preset: Preset, view: View, labels: Sequence[Label]) -> Model:
-    """A label's image is placed under the fit anew only if the collection no longer holds it."""
+    A label with no record stands for its image as the view holds it.
+    """
     records = [label.record for label in labels]
     rows = np.array([view.source.last_row(label.id, len(view.alive)) for label in labels], int)
     held = np.flatnonzero(rows >= 0)
-    held = held[view.images[CHECKSUM][rows[held]] == checksums(records)[held]]
-    placed = placed_rows(view, rows[held])
-    if len(held) < len(labels):
-        others = np.setdiff1d(np.arange(len(labels)), held)
-        stored = preset.table([records[place] for place in others])
-        both = concatenate([preset.learner.place(view.fit.arrays, stored), placed])
-        placed = take(both, np.argsort(np.concatenate([others, held])))
-    return preset.learner.learn(view.fit.arrays, placed, np.array([label.sign for label in labels]))
+    sums = checksums(records)[held]
+    held = held[(view.images[CHECKSUM][rows[held]] == sums) | (sums == 0)]
+    found = {name: column[rows[held]] for name, column in view.images.items() if name != CHECKSUM}
+    if len(held) == len(labels):
+        return found
+    others = np.setdiff1d(np.arange(len(labels)), held)
+    stored = preset.table([records[place] for place in others])
+    both = concatenate([preset.learner.place(view.fit.arrays, stored), found])
+    return take(both, np.argsort(np.concatenate([others, held])))
+
+
+def learn_from(preset: Preset, view: View, labels: Sequence[Label]) -> Model:
+    images = [label for label in labels if not label.text]
+    signs = np.array([label.sign for label in images])
+    words = [label.record for label in labels if label.text]
+    return preset.learner.learn(view.fit.arrays, placed(preset, view, images), signs, words)
 
 
 def warm_up(preset: Preset) -> None:

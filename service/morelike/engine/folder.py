@@ -1,13 +1,14 @@
 """The data folder of one `morelike serve`."""
 
 import fcntl
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from morelike.core import limits
-from morelike.core.errors import FailedPreconditionError
+from morelike.core.errors import FailedPreconditionError, LimitError
 
 # The embedded Redis of a server that was killed holds the lock while it finishes its last write.
 _LOCK_SECONDS = 10
@@ -19,6 +20,7 @@ class DataFolder:
         self.redis = self.path / "redis"
         self.snapshots = self.path / "snapshots"
         self.blobs_url = str(self.path / "blobs")
+        self.keys = self.path / limits.KEYS_FILE
         self._redis_url = self.redis / "url"
 
     @contextmanager
@@ -44,6 +46,22 @@ class DataFolder:
                         ) from None
                     time.sleep(0.05)
             yield file.fileno()
+
+    def is_in_use(self) -> bool:
+        with suppress(FileNotFoundError), (self.path / limits.DATA_FOLDER_LOCK).open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def require_room(self) -> None:
+        """Redis stops when it cannot write its log, so other writes stop a little earlier."""
+        if shutil.disk_usage(self.path).free < limits.SPARE_DISK_BYTES:
+            raise LimitError(
+                f"the server's disk has under {limits.SPARE_DISK_BYTES // limits.MIB} MiB left; "
+                "free some space, or remove images"
+            )
 
     def announce_redis(self, url: str) -> None:
         self._redis_url.write_text(url)

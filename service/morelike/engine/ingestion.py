@@ -10,8 +10,11 @@ from typing import NamedTuple
 
 from morelike.core.errors import ConflictError, DeadlineError, InvalidArgumentError, MorelikeError
 from morelike.core.metadata import check_text, encode_metadata, shown
-from morelike.core.resources import ImageInfo
+from morelike.core.resources import ImageInfo, Vector
+from morelike.engine.examples import check_kind
 from morelike.engine.sandbox import Sandbox
+from morelike.features.vectors import record_of
+from morelike.presets import load_preset
 from morelike.state.jobs import BULK_QUEUE, SINGLE_QUEUE
 from morelike.state.state import State
 
@@ -25,7 +28,7 @@ class Add:
 
     collection: str
     id: str
-    data: bytes
+    data: bytes | Vector
     metadata: Mapping[str, object] | None = None
     wait: bool = True
     request_id: str = ""
@@ -46,7 +49,8 @@ class _Ticket(NamedTuple):
 class Ingestion:
     """`wanted` tells whether the caller is still there. An accepted add goes on without it."""
 
-    def __init__(self, state: State, inspector: Sandbox) -> None:
+    def __init__(self, state: State, inspector: Sandbox, most_jobs: int) -> None:
+        self._most_jobs = most_jobs
         self._state = state
         self._inspector = inspector
 
@@ -99,11 +103,18 @@ class Ingestion:
     def _accept(self, add: Add, queue: str) -> _Ticket:
         check_text(add.id)
         metadata = b"" if add.metadata is None else encode_metadata(add.metadata)
-        generation = self._state.collections.get(add.collection).generation
-        self._inspector.inspect(add.data)
-        version = self._state.images.add(
-            generation, add.id, add.data, metadata, queue, add.request_id
-        )
+        collection, images = self._state.collections.get(add.collection), self._state.images
+        generation, preset = collection.generation, load_preset(collection.preset)
+        collection.check_fingerprint(preset.fingerprint)
+        check_kind(preset, collection.name, isinstance(add.data, Vector))
+        if isinstance(add.data, Vector):
+            record, size = record_of(add.data.values), len(add.data.values)
+            version = images.put(generation, add.id, record, size, metadata, add.request_id)
+        else:
+            self._inspector.inspect(add.data)
+            version = images.add(
+                generation, add.id, add.data, metadata, queue, self._most_jobs, add.request_id
+            )
         return _Ticket(generation, add.id, version, add.wait)
 
     def _await(self, ticket: _Ticket, wanted: Callable[[], bool]) -> ImageInfo | MorelikeError:

@@ -31,7 +31,7 @@ class Ranker:
     def __init__(self, learner: Learner, model: Model, view: View) -> None:
         self.view = view
         self._learner = learner
-        self._model = model
+        self.model = model
         self._scored = Scored(np.zeros(0, np.int64), np.zeros(0, np.float32))
         self._direction: Array | None = None
 
@@ -41,7 +41,7 @@ class Ranker:
         new = rows[~np.isin(rows, known.rows, assume_unique=True)] if len(known.rows) else rows
         if len(new):
             every = np.concatenate([known.rows, new])
-            scores = np.concatenate([known.scores, self._model.score(self.view.images, new)])
+            scores = np.concatenate([known.scores, self.model.score(self.view.images, new)])
             known = self._scored = Scored(every, scores).at(np.argsort(every, kind="stable"))
         return np.asarray(known.scores[np.searchsorted(known.rows, rows)])
 
@@ -75,7 +75,7 @@ class Ranker:
     def suggest(self, allowed: Array, count: int) -> Scored:
         candidates = self._candidates(allowed, count, scattered=True)
         return candidates.at(
-            self._learner.suggest(self._model, self.view.images, *candidates, count)
+            self._learner.suggest(self.model, self.view.images, *candidates, count)
         )
 
     def hit(self, row: int, score: float) -> Hit:
@@ -97,11 +97,11 @@ class Ranker:
             rows = np.flatnonzero(allowed)
             return Scored(rows, self.score(rows))
         if self._direction is None:
-            self._direction = sketch.direction(self.view.fit.arrays, self._model.score)
+            self._direction = sketch.direction(self.view.fit.arrays, self.model.score)
         rows = index.shortlist(self._direction, wanted, allowed)
         if scattered:
             draws = min(len(allowed), _SCATTERED * len(allowed) // available)
-            drawn = np.random.default_rng(self._model.training.labelled).integers(
+            drawn = np.random.default_rng(self.model.training.labelled).integers(
                 len(allowed), size=draws
             )
             rows = np.union1d(rows, drawn[allowed[drawn]])

@@ -13,14 +13,16 @@ from morelike.core import limits
 from morelike.core.errors import BadPictureError, UnavailableError, error_for
 from morelike.core.files import check_size
 from morelike.core.processes import Child, python_module
+from morelike.core.resources import Box
 
-Task = Literal["prepare", "inspect", "describe"]
+Task = Literal["prepare", "inspect", "describe", "read"]
 
 
 class Request(msgspec.Struct, array_like=True):
     task: Task
     preset: str
     data: bytes
+    box: Box | None = None
 
 
 class Description(msgspec.Struct, array_like=True):
@@ -37,11 +39,11 @@ class Reply(msgspec.Struct, array_like=True):
 
 
 class _Process:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, niceness: int) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # As standard output, because the tether would keep any other descriptor open.
-            command = python_module("morelike.engine.sandboxed", str(threads))
+            command = python_module("morelike.engine.sandboxed", str(threads), str(niceness))
             self.child = Child(command, stdout=theirs)
         self._connection = Connection(ours.detach())
         self._prepared: set[str] = set()
@@ -75,8 +77,13 @@ class Sandbox:
     """Up to `processes` children, each started when first needed. Safe to share among threads."""
 
     def __init__(
-        self, processes: int, threads: int = 1, seconds: float = limits.DECODE_SECONDS
+        self,
+        processes: int,
+        threads: int = 1,
+        seconds: float = limits.DECODE_SECONDS,
+        niceness: int = 0,
     ) -> None:
+        self._niceness = niceness
         self._threads = threads
         self._seconds = seconds
         self._started: set[_Process] = set()
@@ -92,8 +99,12 @@ class Sandbox:
         """Raise `BadPictureError` unless this looks like a whole picture within the limits."""
         self._run(Request("inspect", "", data))
 
-    def describe(self, preset: str, data: bytes) -> Description:
-        return self._run(Request("describe", preset, data))
+    def describe(self, preset: str, data: bytes, box: Box | None = None) -> Description:
+        return self._run(Request("describe", preset, data, box))
+
+    def read(self, preset: str, text: str) -> bytes:
+        """The embedding of some words."""
+        return self._run(Request("read", preset, text.encode())).record
 
     def close(self) -> None:
         for process in list(self._started):
@@ -118,7 +129,7 @@ class Sandbox:
                 self._started.discard(process)
                 process = None
             if process is None:
-                process = _Process(self._threads)
+                process = _Process(self._threads, self._niceness)
                 self._started.add(process)
             process.prepare(preset)
             yield process

@@ -1,4 +1,4 @@
-"""The program that `sandbox` runs. Its argument is a thread count, and its output a socket."""
+"""The program that `sandbox` runs. Its arguments are threads and niceness; its output is a socket."""
 
 import logging
 import os
@@ -19,15 +19,29 @@ from morelike.engine.sandbox import Description, Reply, Request
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from morelike.features.base import Runtime
+    from morelike.presets import Preset
 
-@cache
-def _describer(name: str, threads: int) -> "Callable[[Image], bytes]":
+
+def _loaded(name: str, threads: int) -> "tuple[Preset, Runtime]":
     from morelike.engine.models import fetch_models
     from morelike.features.base import Runtime
     from morelike.presets import load_preset
 
     preset = load_preset(name)
-    return preset.describer(Runtime(fetch_models(preset), threads))
+    return preset, Runtime(fetch_models(preset), threads)
+
+
+@cache
+def _describer(name: str, threads: int) -> "Callable[[Image], bytes]":
+    preset, runtime = _loaded(name, threads)
+    return preset.describer(runtime)
+
+
+@cache
+def _reader(name: str, threads: int) -> Callable[[str], bytes]:
+    preset, runtime = _loaded(name, threads)
+    return preset.reader(runtime)
 
 
 def _answer(request: Request, threads: int) -> Description:
@@ -38,15 +52,18 @@ def _answer(request: Request, threads: int) -> Description:
     if request.task == "inspect":
         pictures.inspect(request.data)
     elif request.task == "describe":
-        picture = pictures.decode(request.data)
+        picture = pictures.decode(request.data, request.box)
         record = _describer(request.preset, threads)(picture.pixels)
         return Description(record, picture.rendition(), picture.width, picture.height)
+    elif request.task == "read":
+        return Description(_reader(request.preset, threads)(request.data.decode()))
     elif request.preset:  # The first picture compiles the kernels.
         _describer(request.preset, threads)(Image.radial_gradient("L").convert("RGB"))
     return Description()
 
 
-def main(threads: int) -> None:
+def main(threads: int, niceness: int) -> None:
+    os.nice(niceness)
     descriptor = os.dup(1)
     os.dup2(2, 1)  # What a library prints goes to the log.
     use_one_thread_for_algebra()
@@ -66,4 +83,4 @@ def main(threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

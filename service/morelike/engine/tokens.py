@@ -16,7 +16,7 @@ def encode_token(scope: str, position: object) -> str:
     return base64.urlsafe_b64encode(msgspec.msgpack.encode((_VERSION, scope, position))).decode()
 
 
-def decode_token(token: str, scope: str, kind: type[T]) -> T:
+def decode_token(token: str, scope: str, kind: type[T], what: str = "page token") -> T:
     try:
         packed = base64.urlsafe_b64decode(token)
         *owner, position = msgspec.msgpack.decode(packed, type=tuple[int, str, msgspec.Raw])
@@ -24,4 +24,4 @@ def decode_token(token: str, scope: str, kind: type[T]) -> T:
             return msgspec.msgpack.decode(position, type=kind)
     except (ValueError, RecursionError, msgspec.DecodeError):
         pass
-    raise InvalidArgumentError("the page token is not one that this list gave; start without it")
+    raise InvalidArgumentError(f"the {what} is not one that this call gave; start without it")

@@ -69,7 +69,7 @@ _VARIANTS = {
 } | {f"multimodal/{pool.name}": multimodal.learner_over([pool]) for pool in multimodal.POOLS}
 
 CONTENDERS = {
-    **{name: Contender(name, partial(_preset, None)) for name in NAMES},
+    **{name: Contender(name, partial(_preset, None)) for name in NAMES if name != "vectors"},
     **{
         name: Contender(name.partition("/")[0], partial(_preset, learner))
         for name, learner in _VARIANTS.items()

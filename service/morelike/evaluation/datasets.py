@@ -1,8 +1,6 @@
 """Labelled pictures: a folder with a `labels.csv`, or with one folder for each class."""
 
-import csv
 import hashlib
-import io
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,14 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from charset_normalizer import from_path
 
 from morelike.core.errors import InvalidArgumentError
 from morelike.core.files import PICTURE_SUFFIX, walk
 from morelike.core.metadata import shown
+from morelike.core.sheets import read_sheet
 from morelike.core.tables import Array
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SPLITS = {"pool": True, "train": True, "test": False, "val": False, "": None}
 
 
@@ -93,32 +90,11 @@ def _from_folders(folder: Path) -> Iterator[_Entry]:
             yield _Entry(path, None, frozenset(parts[:1]))
 
 
-def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row below the header, with its line. The header also shows which separator is used."""
-    text = str(from_path(table, cp_isolation=_ENCODINGS).best() or "").lstrip("\ufeff")
-    for separator in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
-        )
-        for cells in reader:
-            header = [cell.strip().lower() for cell in cells]
-            if {"file", "labels"} <= set(header):
-                for row in reader:
-                    values = [cell.strip() for cell in row]
-                    if any(values[len(header) :]):
-                        raise InvalidArgumentError(
-                            f"{table} line {reader.line_num} has more cells than the header; put "
-                            "quotes around a cell that lists several classes"
-                        )
-                    if any(values):
-                        yield reader.line_num, defaultdict(str, zip(header, values, strict=False))
-                return
-    raise InvalidArgumentError(f"{table} has no header row with the columns file and labels")
-
-
 def _from_table(table: Path) -> Iterator[_Entry]:
     seen: dict[Path, int] = {}
-    for line, row in _rows(table):
+    header, rows, _ = read_sheet(table, {"file", "labels"}.issubset, "the columns file and labels")
+    for line, cells in rows:
+        row = defaultdict(str, zip(map(str.lower, header), cells, strict=True))
         name, where = row["file"].replace("\\", "/"), f"{table} line {line}"
         places = (table.parent / name, table.parent / "images" / name)
         path = next((place for place in places if place.is_file()), None)

@@ -32,8 +32,7 @@ def filled_store(preset: Preset, records: Mapping[str, bytes]) -> Store:
     """A store as a server would hold it, whose rows are in the order of `records`."""
     store = Store(preset, Fit("evaluation", fit_sample(preset, records)), len(records))
     changes = [Change(id, record) for id, record in records.items()]
-    for start in range(0, len(changes), _BATCH):
-        store.apply(changes[start : start + _BATCH])
+    store.fill(changes[start : start + _BATCH] for start in range(0, len(changes), _BATCH))
     store.tidy()
     return store
 

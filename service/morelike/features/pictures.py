@@ -4,6 +4,7 @@ The decoders are native code, so services call this module only inside `engine.s
 """
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin, Unidentifi
 
 from morelike.core import limits
 from morelike.core.errors import BadPictureError, MorelikeError, NotAPictureError
+from morelike.core.resources import Box
 
 pillow_heif.register_heif_opener()
 Image.init()
@@ -53,12 +55,13 @@ def inspect(data: bytes) -> None:
             image.load()
 
 
-def decode(data: bytes) -> Picture:
-    """Decode the first frame: oriented, in sRGB, and composited on white."""
+def decode(data: bytes, box: Box | None = None) -> Picture:
+    """Decode the first frame, or a box of it: oriented, in sRGB, and composited on white."""
     side = limits.RENDITION_SIDE_PIXELS
     with _opened(data) as image:
         width, height = image.size
-        scale = min(1.0, side / max(width, height))
+        part = min(box.right - box.left, box.bottom - box.top) if box else 1
+        scale = min(1.0, side / max(width, height) / part)
         image.draft(None, (max(1, round(width * scale)), max(1, round(height * scale))))
         before = image.size
         image.load()
@@ -66,6 +69,9 @@ def decode(data: bytes) -> Picture:
             width, height = height, width
         ImageOps.exif_transpose(image, in_place=True)
         small = _eight_bit(image)
+        if box:
+            left, top, right, bottom = np.multiply(list(box), small.size * 2).tolist()
+            small = small.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
         small.thumbnail((side, side), Image.Resampling.BICUBIC, reducing_gap=2.0)
         pixels = _srgb(small, image.info.get("icc_profile"))
         if small.has_transparency_data:

@@ -12,16 +12,23 @@ from morelike.features.pixels import lab, resized
 from morelike.features.quaternions import magnitude_and_twist, transform
 
 _LEVELS = 3
-_LONG_SIDE = 256
+_LONG_SIDE = 352
 _SHORTEST_SIDE = 32
 # Descriptors are clustered at every fourth pixel of every fourth row.
 _STRIDE = 4
 _ITERATIONS = 5
 _TWIST_WEIGHT = 0.5
+# Most pixels are nearly grey, so a* and b* become gain * |value| ** power, which spreads those out.
+_CHROMA_GAIN, _CHROMA_POWER = 4, 0.6
+# A texture vector v becomes 10 v / (|v| + this), so that its pattern counts above its contrast.
+_HALF_CONTRAST = 2
 # For the only centre of a plain picture.
 _LONE_RADIUS = 5.0
 _DESCRIPTORS = {"lab": 3, "qw": 2 * 3 * _LEVELS}
 _REGIONS = {"whole": 64, "top": 21, "middle": 21, "bottom": 21}
+
+# Where each region starts and ends, from the top.
+BANDS = {"whole": (0, 1), "top": (0, 1 / 3), "middle": (1 / 3, 2 / 3), "bottom": (2 / 3, 1)}
 
 # The eight sets, each with its number of centres and their width.
 SETS = {
@@ -42,7 +49,11 @@ def descriptors(picture: Image.Image) -> dict[str, Array]:
         strengths = np.sqrt(magnitudes / 2**level)
         for plane in (*strengths, *(_TWIST_WEIGHT * strengths * twists)):
             planes.append(cv2.resize(plane, size, interpolation=cv2.INTER_AREA))
-    return {"lab": colours[::_STRIDE, ::_STRIDE], "qw": np.stack(planes, axis=-1)}
+    textures, sampled = np.stack(planes, axis=-1), colours[::_STRIDE, ::_STRIDE].copy()
+    textures *= 10 / (np.linalg.norm(textures, axis=2, keepdims=True) + _HALF_CONTRAST)
+    chroma = sampled[..., 1:]
+    chroma[:] = _CHROMA_GAIN * np.sign(chroma) * np.abs(chroma) ** _CHROMA_POWER
+    return {"lab": sampled, "qw": textures}
 
 
 def feature_set(points: Array, count: int) -> tuple[Array, Array, Array]:

@@ -1,15 +1,12 @@
 """The network's view of a picture: its class token, and k-means centres of its patch tokens."""
 
-import hashlib
-from functools import cache
-
 import numpy as np
-import scipy.fft
 from PIL import Image
 
 from morelike.core.tables import Array, Arrays, unit
 from morelike.features.base import Extractor, FeatureSet, ModelFile, Runtime
 from morelike.features.kmeans import kmeans
+from morelike.features.rotation import rotated, rotated_bytes
 
 WIDTH = 384
 CENTRES = 16
@@ -24,27 +21,14 @@ _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
 BYTE_VALUES: Array = _LEVELS[np.arange(256)[:, None] >> _SHIFTS & 3] / np.float32(WIDTH**0.5)
 
 
-@cache
-def _rotation() -> Array:
-    """A fixed rotation, after which the coordinates of any token are close to normal.
-
-    It is a cosine transform of the coordinates under signs from SHAKE, so that it cannot change
-    with a library's random generator.
-    """
-    signs = np.unpackbits(
-        np.frombuffer(hashlib.shake_128(b"morelike").digest(WIDTH // 8), np.uint8)
-    )
-    rotation = scipy.fft.dct(np.diag(2.0 * signs - 1), norm="ortho")
-    return np.asarray(rotation, np.float32)
-
-
 def compress(class_token: Array, patches: Array) -> Arrays:
     """From the class token and the patch tokens, shape (rows, columns, WIDTH), to stored fields."""
     centres, owners = kmeans(unit(patches.reshape(-1, WIDTH)), CENTRES, iterations=6)
-    rotated = unit(np.vstack([class_token, centres])) @ _rotation()
-    codes = np.digitize(rotated[1:] * WIDTH**0.5, (_LEVELS[1:] + _LEVELS[:-1]) / 2)
+    codes = np.digitize(
+        rotated(unit(centres), WIDTH) * WIDTH**0.5, (_LEVELS[1:] + _LEVELS[:-1]) / 2
+    )
     return {
-        "class_token": np.rint(rotated[0] * 127 / np.abs(rotated[0]).max()),
+        "class_token": rotated_bytes(class_token, WIDTH),
         "token_centres": (codes.reshape(CENTRES, -1, 4) << _SHIFTS).sum(axis=2),
         "token_boxes": np.rint(255 * _boxes(owners, patches.shape[:2])),
     }

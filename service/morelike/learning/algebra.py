@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+import scipy.linalg
 
 from morelike.core.tables import Array
 
@@ -16,11 +17,24 @@ def cautious_mean(vectors: Array, per_image: int = 1) -> Array:
 
 
 def principal_axes(centred: Array, count: int, whitening: float = 0.0) -> Array:
-    """The `count` leading axes, shape (d, count), each divided by its spread ** `whitening`."""
-    variances, axes = np.linalg.eigh(
-        (centred.T @ centred).astype(np.float64) / max(1, len(centred))
-    )
-    variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
+    """The `count` leading axes, shape (d, count), each divided by its spread ** `whitening`.
+
+    Where the rows span fewer, seeded random axes make up the rest. Those keep the cosines of
+    images that come after the fit, however unlike the sample they are.
+    """
+    size, width = centred.shape
+    count = min(count, width)
+    if size < width:
+        _, strengths, rows = np.linalg.svd(centred.astype(np.float64), full_matrices=False)
+        variances, axes = strengths[:count] ** 2 / max(1, size), rows[:count].T
+    else:
+        covariance = (centred.T @ centred).astype(np.float64) / size
+        variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(width - count, width - 1))
+        variances, axes = variances[::-1], axes[:, ::-1]
+    if (rank := int((variances > 1e-6 * variances.max(initial=1e-9)).sum())) < count:
+        spare = np.random.default_rng(0).standard_normal((width, count - rank))
+        axes = np.linalg.qr(np.hstack([axes[:, :rank], spare]))[0]
+        variances = np.pad(variances[:rank], (0, count - rank))
     floored = variances + 0.05 * variances.mean() + 1e-9
     return np.ascontiguousarray(axes * floored ** (-whitening / 2), np.float32)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ Term = Callable[[Table, Array], Array]
 class Training:
     """A session's labelled images, oldest first, then any unlabelled background images.
 
-    `signs` is +1 for relevant and -1 for the rest. At least one image is relevant.
+    `signs` is +1 for relevant and -1 for the rest.
     """
 
     images: Table
@@ -33,7 +33,7 @@ class Training:
 
     @property
     def has_both_signs(self) -> bool:
-        return bool((self.signs < 0).any())
+        return bool(len(self.signs) and self.signs.min() < 0 < self.signs.max())
 
     def some_rows(self, labels: int, background: int) -> Array:
         """Up to so many of the latest labels, half of each sign if possible, and of the background.
@@ -46,6 +46,23 @@ class Training:
             ages = np.concatenate([np.arange(len(side)) for side in sides])
             labelled = np.sort(np.concatenate(sides)[np.argsort(ages, kind="stable")[:labels]])
         return np.concatenate([labelled, np.arange(self.labelled, len(self.signs))[:background]])
+
+
+class Basis(NamedTuple):
+    """One base kernel of a sum. A codeword is centre `centre` of training image `source`."""
+
+    weight: float
+    source: int | None = None
+    centre: int = 0
+    label: str = ""
+
+
+class Matches(NamedTuple):
+    """For each codeword: the centre of an image that answers, how strongly, and to what effect."""
+
+    centres: Array
+    strengths: Array
+    shares: Array
 
 
 class Kernel(ABC):
@@ -64,6 +81,22 @@ class Kernel(ABC):
     def term(self, support: Array, alphas: Array) -> Term:
         """x -> sum_i alphas[i] k(x, x_i), where `support` holds the embedded x_i."""
         return lambda images, rows: self.compare(self.embed(images, rows), support) @ alphas
+
+    def bases(self) -> Sequence[Basis]:
+        """What it is a sum of. Only the ratios of the weights count."""
+        return [Basis(1.0)]
+
+
+class CodewordKernel(Kernel):
+    """A kernel whose bases each come from, and answer to, a part of a picture."""
+
+    @abstractmethod
+    def matches(self, images: Table, row: int, support: Array, alphas: Array) -> Matches:
+        """In the order of `bases`. The shares add up to `term(support, alphas)` of the row."""
+
+    @abstractmethod
+    def region(self, stored: Table, centre: int) -> Array:
+        """(left, top, right, bottom) of a centre, from the stored fields of one image."""
 
 
 class Pool(ABC, Generic[Offer]):

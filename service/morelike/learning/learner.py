@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length
+from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length, take
 from morelike.learning.base import Group, Kernel, Pool, Term, Training
 from morelike.learning.sketch import Sketch
 
 _BLOCK_ROWS = 2048
 _BACKGROUND = "background."
+_PRIOR = "text"
+# How much irrelevant labels count against words, while there is no relevant one.
+_AVOIDANCE = 0.5
 
 
 class Part(NamedTuple):
@@ -20,6 +23,17 @@ class Part(NamedTuple):
     kernel: Kernel
     gain: float
     support: Array
+    alphas: Array
+
+    def term(self) -> Term:
+        return self.kernel.term(self.support, self.gain * self.alphas)
+
+
+class Prior(NamedTuple):
+    """What a session believes before its labels. Without a relevant one, `bias` stands too."""
+
+    term: Term
+    bias: float
 
 
 @dataclass(frozen=True)
@@ -28,14 +42,14 @@ class Model:
 
     training: Training
     parts: Sequence[Part]
-    terms: Sequence[Term]
+    terms: Mapping[str, Term]
     bias: float
 
     def score(self, images: Table, rows: Array) -> Array:
         scores = np.full(len(rows), self.bias, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            for term in self.terms:
+            for term in self.terms.values():
                 scores[block] += term(images, rows[block])
         return scores
 
@@ -43,14 +57,14 @@ class Model:
         """The learned kernel's matrix over some training images, followed by some other images."""
         size = len(training_rows) + len(rows)
         gram = np.zeros((size, size), np.float32)
-        for kernel, gain, support in self.parts:
+        for kernel, gain, support, _ in self.parts:
             embedded = np.concatenate([support[training_rows], kernel.embed(images, rows)])
             gram += gain * kernel.compare(embedded, embedded)
         return gram
 
 
-# (kernel matrix of the training images, training) -> (alphas, bias)
-Classifier = Callable[[Array, Training], tuple[Array, float]]
+# (kernel matrix of the training images, training, their targets) -> (alphas, bias)
+Classifier = Callable[[Array, Training, Array], tuple[Array, float]]
 # (each kernel's matrix by name, training) -> gains for those that should not count as 1
 Weigher = Callable[[Mapping[str, Array], Training], Mapping[str, float]]
 # (model, images, unlabelled rows, their scores, count) -> up to `count` positions in those rows
@@ -62,8 +76,9 @@ class Learner:
     """Pure functions of their arguments, safe to call from many threads.
 
     `background` images of the sample join each training set as weak negatives. `opening`, if
-    given, makes the model for as long as the training set has no negative. Without a `sketch`,
-    every image is scored exactly, however many there are.
+    given, makes the model for as long as the training set has no negative, or no kernel is chosen. Without a `sketch`,
+    every image is scored exactly, however many there are. `reader` turns embedded words, and
+    the background, into a prior.
     """
 
     groups: Sequence[Group[Any]]
@@ -74,6 +89,7 @@ class Learner:
     weighers: Sequence[Weigher] = ()
     opening: Callable[[Arrays, Training], Model] | None = None
     sketch: Sketch | None = None
+    reader: Callable[[list[bytes], Table], Prior] | None = None
 
     def fit(self, sample: Table) -> Arrays:
         """Summarise a collection from at most `sample_size` of its images, in random order."""
@@ -93,11 +109,14 @@ class Learner:
             placed |= pool.place(fit, {**images, **placed})
         return placed
 
-    def learn(self, fit: Arrays, labelled: Table, signs: Array) -> Model:
+    def learn(
+        self, fit: Arrays, labelled: Table, signs: Array, words: Sequence[bytes] = ()
+    ) -> Model:
         """Learn from placed images, with sign +1 for relevant and -1 for irrelevant."""
-        if not (signs > 0).any():
-            return self._avoiding(fit, labelled, signs)
         background = {name: fit[_BACKGROUND + name] for name in labelled}
+        prior = self.reader(list(words), background) if self.reader and words else None
+        if not (signs > 0).any():
+            return self._without_relevant(fit, labelled, signs, prior)
         training = Training(
             images=concatenate([labelled, background]),
             signs=np.concatenate([signs, -np.ones(length(background))]).astype(np.float32),
@@ -106,18 +125,23 @@ class Learner:
         if self.opening and not training.has_both_signs:
             return self.opening(fit, training)
         kernels = [kernel for group in self.groups for kernel in group.select(fit, training)]
+        if self.opening and not kernels:
+            return self.opening(
+                fit, Training(take(labelled, signs > 0), signs[signs > 0], sum(signs > 0))
+            )
         rows = every_row(training.images)
         supports = {kernel.name: kernel.embed(training.images, rows) for kernel in kernels}
         grams = {k.name: k.compare(supports[k.name], supports[k.name]) for k in kernels}
         gains = {k: v for weigh in self.weighers for k, v in weigh(grams, training).items()}
-        parts = [Part(k, gains.get(k.name, 1.0), supports[k.name]) for k in kernels]
         gram = np.zeros((len(rows), len(rows)), np.float32)
-        for part in parts:
-            gram += part.gain * grams[part.kernel.name]
-        alphas, bias = self.classifier(gram, training)
+        for name, own in grams.items():
+            gram += gains.get(name, 1.0) * own
+        terms = {_PRIOR: prior.term} if prior else {}
+        expected = sum(term(training.images, rows) for term in terms.values())
+        alphas, bias = self.classifier(gram, training, training.signs - expected)
         alphas = alphas.astype(np.float32)
-        terms = [kernel.term(support, gain * alphas) for kernel, gain, support in parts]
-        return Model(training, parts, terms, bias)
+        parts = [Part(k, gains.get(k.name, 1.0), supports[k.name], alphas) for k in kernels]
+        return Model(training, parts, terms | {p.kernel.name: p.term() for p in parts}, bias)
 
     def suggest(self, model: Model, images: Table, rows: Array, scores: Array, count: int) -> Array:
         """Positions in `rows`. A model with no kernel has no boundary, and offers its best."""
@@ -125,13 +149,16 @@ class Learner:
             return largest(scores, count)
         return self.suggester(model, images, rows, scores, count)
 
-    def _avoiding(self, fit: Arrays, labelled: Table, signs: Array) -> Model:
-        """With no relevant label left, the best images are those least like the irrelevant ones."""
-        training = Training(labelled, signs, len(signs))
-        if not len(signs):
-            return Model(training, [], [], 0.0)
-        opposite = self.learn(fit, labelled, -signs)
-        return Model(training, [], [lambda images, rows: -opposite.score(images, rows)], 0.0)
+    def _without_relevant(
+        self, fit: Arrays, labelled: Table, signs: Array, prior: Prior | None
+    ) -> Model:
+        """The best images are those nearest to the words, and least like the irrelevant ones."""
+        terms, bias = ({_PRIOR: prior.term}, prior.bias) if prior else ({}, 0.0)
+        if len(signs):
+            opposite = self.learn(fit, labelled, -signs)
+            scale, floor = (_AVOIDANCE, opposite.bias) if prior else (1.0, 0.0)
+            terms["avoidance"] = lambda images, rows: scale * (floor - opposite.score(images, rows))
+        return Model(Training(labelled, signs, len(signs)), [], terms, bias)
 
     def _pools(self) -> Iterator[Pool[Any]]:
         return (pool for group in self.groups for pool in group.pools)

@@ -7,7 +7,7 @@ import numpy as np
 
 from morelike.core.tables import Array, Table
 from morelike.learning.algebra import dot_rows
-from morelike.learning.base import Kernel, Term, Training
+from morelike.learning.base import Basis, Kernel, Term, Training
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class LinearKernel(Kernel):
 
     name: str
     scales: Array | float
+    named: Sequence[Basis] = (Basis(1.0),)
+
+    def bases(self) -> Sequence[Basis]:
+        return self.named
 
     def embed(self, images: Table, rows: Array) -> Array:
         return np.multiply(images[self.name][rows], self.scales, dtype=np.float32)

@@ -22,7 +22,7 @@ class MostInformative:
     noise: float
     target: float = -0.05
     candidates: int = 200
-    width: float = 6.8
+    width: float = 9.0
     narrowing: float = 0.8
     labels: int = 256
 
@@ -67,7 +67,7 @@ class PrecisionOriented:
     3. A batch is kept diverse: `diversity` weighs the cosine to what is labelled or chosen.
     """
 
-    stride: int = 2
+    stride: int = 1
     candidates: int = 30
     diversity: float = 0.5
     labels: int = 256

@@ -9,7 +9,7 @@ from morelike.presets.base import Preset
 __all__ = ["NAMES", "Preset", "load_preset"]
 
 # Each names a module of this package that defines `PRESET`. It is imported on first use.
-NAMES = ("default", "codewords", "multimodal")
+NAMES = ("default", "text", "vectors", "codewords", "multimodal")
 
 
 def load_preset(name: str) -> Preset:

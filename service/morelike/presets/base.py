@@ -20,6 +20,7 @@ class Preset:
     name: str
     feature_sets: Sequence[FeatureSet]
     learner: Learner
+    takes_vectors: bool = False
 
     @cached_property
     def layout(self) -> np.dtype[np.void]:
@@ -51,6 +52,12 @@ class Preset:
             return record.tobytes()
 
         return describe
+
+    def reader(self, runtime: Runtime) -> Callable[[str], bytes]:
+        """A function from words to their embedding. Only for a learner that has a `reader`."""
+        [build] = filter(None, (features.build_reader for features in self.feature_sets))
+        read = build(runtime)
+        return lambda text: read(text).tobytes()
 
     def table(self, records: Sequence[bytes]) -> Table:
         """Split records into one contiguous column for each field."""

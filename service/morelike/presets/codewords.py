@@ -19,7 +19,7 @@ def learner_over(sets: Collection[str]) -> Learner:
     selector = AlignedBins(STEPS_FOR_EACH_POOL, weight=1 / len(pools))
     return Learner(
         groups=[Group([pool], selector) for pool in pools],
-        classifier=Svm(cost=3.0, balanced=True),
+        classifier=Svm(cost=1.5, balanced=True),
         suggester=PrecisionOriented(),
         opening=MeanOverlap(pools),
         sample_size=0,

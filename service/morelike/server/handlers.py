@@ -1,6 +1,7 @@
-"""What surrounds every RPC: its registration, its metrics and its errors."""
+"""What surrounds every RPC: its registration, admission, metrics, log line and errors."""
 
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,55 +11,117 @@ import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
-from morelike.core.errors import MorelikeError
+from morelike.core import logs
+from morelike.core.errors import InvalidArgumentError, MorelikeError
+from morelike.server.admission import RULES, Admission, Call
 from morelike.server.metrics import Metrics
 from morelike.wire.errors import status_code, status_of
 
+_REQUEST_ID = "x-request-id"
+_REQUEST_ID_CHARACTERS = 64
+
 _log = logging.getLogger(__name__)
+
+# A request, and its size in bytes.
+Received = tuple[Any, int]
 
 
 def register(
-    server: grpc.Server, descriptor: ServiceDescriptor, service: object, metrics: Metrics
+    server: grpc.Server,
+    descriptor: ServiceDescriptor,
+    service: object,
+    admission: Admission,
+    metrics: Metrics,
 ) -> None:
     """Serve each RPC of `descriptor` by the method of the same name."""
     handlers = {
-        method.name: _handler(method, getattr(service, method.name), metrics)
+        method.name: _Handler(method, getattr(service, method.name), admission, metrics).for_grpc()
         for method in descriptor.methods
     }
     generic = grpc.method_handlers_generic_handler(descriptor.full_name, handlers)
     server.add_generic_rpc_handlers([generic])
 
 
-def _handler(method: MethodDescriptor, call: Callable[..., Any], metrics: Metrics) -> Any:
+class _Handler:
+    """Every RPC is taken as a stream of requests, so that it can be refused before one is read."""
+
+    def __init__(
+        self,
+        method: MethodDescriptor,
+        serve: Callable[[Any, Call], Any],
+        admission: Admission,
+        metrics: Metrics,
+    ) -> None:
+        self._method = method
+        self._rule = RULES[method.name]
+        self._serve = serve
+        self._admission = admission
+        self._metrics = metrics
+        self._places = admission.streams if method.server_streaming else admission.calls
+
+    def for_grpc(self) -> Any:
+        parse = GetMessageClass(self._method.input_type).FromString
+        write = GetMessageClass(self._method.output_type).SerializeToString
+        codecs = lambda data: (parse(data), len(data)), write
+        if self._method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(self._streaming, *codecs)
+        return grpc.stream_unary_rpc_method_handler(self._unary, *codecs)
+
+    def _unary(self, received: Iterator[Received], context: grpc.ServicerContext) -> Any:
+        with self._guarded(context) as call, self._first(received, call) as request:
+            return self._serve(request, call)
+
+    def _streaming(
+        self, received: Iterator[Received], context: grpc.ServicerContext
+    ) -> Iterator[Any]:
+        with self._guarded(context) as call:
+            if self._method.client_streaming:
+                yield from self._serve(self._each(received, call), call)
+            else:
+                with self._first(received, call) as request:
+                    yield from self._serve(request, call)
+
     @contextmanager
-    def guarded(context: grpc.ServicerContext) -> Iterator[None]:
-        started, code = time.perf_counter(), grpc.StatusCode.CANCELLED
+    def _first(self, received: Iterator[Received], call: Call) -> Iterator[Any]:
+        request, size = next(received, (None, 0))
+        if request is None:
+            raise InvalidArgumentError("the call has no request")
+        call.admit(request)
+        with self._admission.bytes.borrowed(size):
+            yield request
+
+    def _each(self, received: Iterator[Received], call: Call) -> Iterator[Any]:
+        for request, size in received:
+            call.admit(request)
+            with self._admission.bytes.borrowed(size):
+                if call.may_go_on():
+                    yield request
+
+    @contextmanager
+    def _guarded(self, context: grpc.ServicerContext) -> Iterator[Call]:
+        started, code, name = time.perf_counter(), grpc.StatusCode.CANCELLED, self._method.name
+        headers = {key: str(value) for key, value in context.invocation_metadata()}
+        request_id = headers.get(_REQUEST_ID, "")[:_REQUEST_ID_CHARACTERS] or secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        context.set_trailing_metadata(((_REQUEST_ID, request_id),))
+        key = ""
         try:
-            yield
+            call = Call(self._admission, context, self._rule, headers.get("authorization", ""))
+            key = call.key.name
+            with self._places.borrowed():
+                yield call
             code = grpc.StatusCode.OK
         except grpc.RpcError:
             raise  # The caller went away in the middle of its stream.
         except Exception as error:
             if not isinstance(error, MorelikeError):
-                _log.exception("%s failed", method.name)
-                error = MorelikeError("the server failed on this call; its log has the cause")
-            code = status_code(error)
-            context.abort_with_status(status_of(error))
+                _log.exception("%s failed on request %s", name, request_id)
+                error = MorelikeError(f"the server failed; its log has the cause, at {request_id}")
+            status = status_of(error)
+            context.set_trailing_metadata((*status.trailing_metadata, (_REQUEST_ID, request_id)))
+            context.abort(code := status_code(error), status.details)
         finally:
-            metrics.called(method.name, code.name, time.perf_counter() - started)
-
-    def unary(request: Any, context: grpc.ServicerContext) -> Any:
-        with guarded(context):
-            return call(request, context)
-
-    def streaming(requests: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-        with guarded(context):
-            yield from call(requests, context)
-
-    codecs = (
-        GetMessageClass(method.input_type).FromString,
-        GetMessageClass(method.output_type).SerializeToString,
-    )
-    if method.client_streaming:
-        return grpc.stream_stream_rpc_method_handler(streaming, *codecs)
-    return grpc.unary_unary_rpc_method_handler(unary, *codecs)
+            seconds = time.perf_counter() - started
+            self._metrics.called(name, code.name, seconds)
+            fields = {"code": code.name, "seconds": round(seconds, 6), "key_name": key}
+            logs.calls.info(name, extra={"fields": fields})

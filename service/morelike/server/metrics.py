@@ -1,13 +1,15 @@
 """Prometheus metrics. Ingestion is counted in Redis, so any one server reports for all workers."""
 
+import threading
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from morelike.core.errors import MorelikeError
 from morelike.core.resources import IMAGE_STATES
+from morelike.server.admission import Admission
 from morelike.state.state import State
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -29,6 +31,9 @@ class _Stored(Collector):
         jobs, oldest = self._state.jobs.backlog()
         yield GaugeMetricFamily("morelike_queue_jobs", "Adds that are not yet settled.", jobs)
         yield GaugeMetricFamily("morelike_queue_oldest_seconds", "Age of the oldest one.", oldest)
+        memory = self._state.database.call("INFO", "memory")
+        for name, field in (("memory", "used_memory"), ("max_memory", "maxmemory")):
+            yield GaugeMetricFamily(f"morelike_redis_{name}_bytes", f"Its {field}.", memory[field])
         totals = self._state.jobs.totals()
         ingested = CounterMetricFamily(
             "morelike_ingested_images", "Adds that workers have settled.", labels=["outcome"]
@@ -41,15 +46,21 @@ class _Stored(Collector):
         )
         images = GaugeMetricFamily("morelike_images", "Images.", labels=["collection", "state"])
         for record in self._state.collections.all():
-            info = self._state.collections.describe(record)
+            info = self._state.collections.describe(record.generation)
             for state in IMAGE_STATES:
                 images.add_metric([info.name, state], getattr(info, state))
         yield images
 
 
 class Metrics:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, admission: Admission, ready: threading.Event) -> None:
         self.registry = registry = CollectorRegistry()
+        Gauge("morelike_ready", "Whether it can serve.", registry=registry).set_function(
+            ready.is_set
+        )
+        busy = Gauge("morelike_in_flight", "What is in hand.", ["kind"], registry=registry)
+        busy.labels("calls").set_function(lambda: admission.calls.used)
+        busy.labels("streams").set_function(lambda: admission.streams.used)
         registry.register(_Stored(state))
         ProcessCollector(registry=registry)
         self._calls = Counter(

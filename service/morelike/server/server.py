@@ -13,75 +13,87 @@ from grpc_reflection.v1alpha import reflection
 
 from morelike.core import limits
 from morelike.core.background import repeat
-from morelike.core.errors import FailedPreconditionError, MorelikeError, UnavailableError
+from morelike.core.errors import MorelikeError
 from morelike.core.processes import core_count
 from morelike.engine.catalogue import Catalogue
+from morelike.engine.concepts import Concepts
+from morelike.engine.examples import Examples
+from morelike.engine.explaining import Explainer
 from morelike.engine.fitting import warm_up
 from morelike.engine.ingestion import Ingestion
 from morelike.engine.replicas import Replicas
 from morelike.engine.retrieval import Retrieval
 from morelike.engine.sandbox import Sandbox
+from morelike.engine.teaching import Teacher
+from morelike.engine.watching import Watching
 from morelike.presets import load_preset
+from morelike.server.admission import Admission
 from morelike.server.handlers import register
 from morelike.server.metrics import Metrics
-from morelike.server.services import CollectionService, ImageService, RetrievalService
+from morelike.server.rpcs.collections import CollectionService
+from morelike.server.rpcs.concepts import ConceptService
+from morelike.server.rpcs.images import ImageService
+from morelike.server.rpcs.retrieval import RetrievalService
+from morelike.server.settings import Settings
+from morelike.server.web import WebServer, cannot_listen, endpoint, with_probes
 from morelike.state.state import State
-from morelike.v1 import collections_pb2, images_pb2, retrieval_pb2
+from morelike.v1 import collections_pb2, concepts_pb2, images_pb2, retrieval_pb2
 
-_CALL_THREADS = 256
-_DRAIN_SECONDS = 5
+# Beyond those of the calls that are let in: for refusing the others, and for reflection.
+_SPARE_THREADS = 32
 _FOLLOW_SECONDS = 0.1
 _MAINTAIN_SECONDS = 0.25
-_CHECK_SECONDS = 1.0
-
-
-def _endpoint(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+_CHECK_SECONDS = 0.5
 
 
 class Server:
-    """Takes its ports when it is made, and answers from `start` to `stop`. Port 0 is any port."""
+    """Takes its ports when it is made, and answers from `start` to `stop`. Port 0 is any port.
+
+    `local_address` is for this process's own clients. It has no TLS, but needs a key like any.
+    """
 
     def __init__(
-        self, state: State, snapshots: Path, host: str, port: int, metrics_port: int
+        self, state: State, snapshots: Path, settings: Settings, admission: Admission
     ) -> None:
         self._state = state
-        self._stopping = threading.Event()
-        metrics = Metrics(state)
+        self.admission = admission
+        self._ready = threading.Event()
+        metrics = Metrics(state, admission, self._ready)
         self._grpc = grpc.server(
-            ThreadPoolExecutor(_CALL_THREADS),
+            ThreadPoolExecutor(settings.max_calls + limits.STREAMS + _SPARE_THREADS),
             options=[
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+                ("grpc.keepalive_time_ms", 60_000),
+                ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ],
         )
-        try:
-            self.address = _endpoint(host, self._grpc.add_insecure_port(_endpoint(host, port)))
-            port = metrics_port
-            self._http, _ = prometheus_client.start_http_server(port, host, metrics.registry)
-        except (RuntimeError, OSError):
-            raise FailedPreconditionError(
-                f"cannot listen on {_endpoint(host, port)}: it is in use, or not an address of "
-                "this machine; choose another --port or --metrics-port"
-            ) from None
-        self.metrics_url = f"http://{_endpoint(host, self._http.server_port)}/metrics"
+        self._listen(settings)
+        probed = with_probes(prometheus_client.make_wsgi_app(metrics.registry), self._ready)
+        self._http = WebServer(probed, settings.host, settings.metrics_port, "--metrics-port")
+        self.metrics_url = f"{self._http.url}/metrics"
 
         cores = core_count()
         self._inspector = Sandbox(max(2, cores))
         self._describer = Sandbox(2, threads=min(cores, 4))
         self._prepared: set[str] = set()
-        self._replicas = Replicas(state, snapshots)
-        self._retrieval = Retrieval(state, self._replicas, self._describer, metrics.learned)
-        catalogue = Catalogue(state)
+        self._replicas = replicas = Replicas(state, snapshots)
+        self._teacher = teacher = Teacher(state, replicas, metrics.learned)
+        parts = state, replicas, Examples(state, self._describer), teacher
+        catalogue, retrieval = Catalogue(state), Retrieval(*parts)
+        ingestion = Ingestion(state, self._inspector, settings.max_backlog)
         services = {
             collections_pb2: CollectionService(catalogue),
-            images_pb2: ImageService(catalogue, Ingestion(state, self._inspector)),
-            retrieval_pb2: RetrievalService(self._retrieval),
+            images_pb2: ImageService(catalogue, ingestion),
+            retrieval_pb2: RetrievalService(retrieval, teacher, Explainer(state, teacher)),
+            concepts_pb2: ConceptService(
+                Concepts(*parts), retrieval, teacher, Watching(state, teacher)
+            ),
         }
         self._names = []
         for module, service in services.items():
             descriptor = module.DESCRIPTOR.services_by_name[type(service).__name__]
-            register(self._grpc, descriptor, service, metrics)
+            register(self._grpc, descriptor, service, admission, metrics)
             self._names.append(descriptor.full_name)
 
         # Health has threads of its own, so that it answers while all others are busy.
@@ -95,41 +107,67 @@ class Server:
 
     def start(self) -> None:
         """Returns once every collection is loaded. Until then, health is NOT_SERVING."""
+        stopping = self.admission.stopping
         self._grpc.start()
+        repeat(self.admission.keyring.reload, _CHECK_SECONDS, stopping)
+        repeat(self._warm_up, _MAINTAIN_SECONDS, stopping)
         self._replicas.follow()
         self._set_health(serving=True)
-        repeat(self._replicas.follow, _FOLLOW_SECONDS, self._stopping)
-        repeat(self._replicas.maintain, _MAINTAIN_SECONDS, self._stopping)
-        repeat(self._warm_up, _MAINTAIN_SECONDS, self._stopping)
-        repeat(self._check, _CHECK_SECONDS, self._stopping)
+        repeat(self._replicas.follow, _FOLLOW_SECONDS, stopping)
+        repeat(self._replicas.maintain, _MAINTAIN_SECONDS, stopping)
+        repeat(self._check, _CHECK_SECONDS, stopping)
 
     def stop(self) -> None:
-        self._stopping.set()
+        """Take no new call, and let those in hand finish."""
+        self.admission.stopping.set()
+        self._ready.clear()
         self._health.enter_graceful_shutdown()
-        self._grpc.stop(_DRAIN_SECONDS).wait()
-        self._http.shutdown()
-        self._http.server_close()
+        self._grpc.stop(limits.DRAIN_SECONDS).wait()
+        self._http.close()
         self._inspector.close()
         self._describer.close()
         self._replicas.save()
 
+    def _listen(self, settings: Settings) -> None:
+        host, wanted = settings.host, endpoint(settings.host, settings.port)
+        try:
+            if tls := settings.tls():
+                pair = tls.key.read_bytes(), tls.certificate.read_bytes()
+                port = self._grpc.add_secure_port(wanted, grpc.ssl_server_credentials([pair]))
+                self.local_address = f"127.0.0.1:{self._grpc.add_insecure_port('127.0.0.1:0')}"
+            else:
+                port = self._grpc.add_insecure_port(wanted)
+                near = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(host, host)
+                self.local_address = endpoint(near, port)
+        except RuntimeError:
+            raise cannot_listen(host, settings.port, "--port") from None
+        self.address = endpoint(host, port)
+
     def _warm_up(self) -> None:
         """Load what each preset in use needs, so that its first query does not wait for that."""
-        for preset in {record.preset for record in self._state.collections.all()} - self._prepared:
-            self._prepared.add(preset)
+        used = {record.preset for record, _ in self._state.collections.editions()}
+        for name in used - self._prepared:
+            self._prepared.add(name)
             with suppress(MorelikeError):  # A call that needs the preset reports why it fails.
-                warm_up(load_preset(preset))
-                self._describer.prepare(preset)
+                warm_up(preset := load_preset(name))
+                if preset.learner.reader:
+                    self._describer.read(name, "a word")
+                elif not preset.takes_vectors:
+                    self._describer.prepare(name)
 
     def _check(self) -> None:
-        self._retrieval.forget_unused()
+        self._teacher.forget_unused()
         try:
             self._state.database.call("PING")
-            self._set_health(serving=True)
-        except UnavailableError:
+            self._set_health(serving=not self._replicas.rebuilding)
+        except MorelikeError:
             self._set_health(serving=False)
 
     def _set_health(self, serving: bool) -> None:
+        if serving and not self.admission.stopping.is_set():
+            self._ready.set()
+        else:
+            self._ready.clear()
         statuses = health_pb2.HealthCheckResponse
         for name in ("", *self._names):
             self._health.set(name, statuses.SERVING if serving else statuses.NOT_SERVING)

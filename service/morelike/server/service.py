@@ -5,33 +5,21 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
 from morelike.core.background import repeat
+from morelike.core.errors import FailedPreconditionError
+from morelike.core.keys import Keyring
 from morelike.core.processes import Child, python_module
 from morelike.engine.embedded import EmbeddedRedis
 from morelike.engine.folder import DataFolder
+from morelike.server.admission import Admission
 from morelike.server.server import Server
+from morelike.server.settings import Settings
 from morelike.state.state import State
 
 _WATCH_SECONDS = 0.2
 _WORKER_GRACE_SECONDS = 10
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Settings:
-    data: Path
-    redis_url: str | None
-    blobs: str | None
-    host: str
-    port: int
-    metrics_port: int
-    worker: bool
-    processes: int
-    lease_seconds: float
-    decode_seconds: float
 
 
 class _EmbeddedWorker:
@@ -40,6 +28,7 @@ class _EmbeddedWorker:
         self._environment = os.environ | {
             "MORELIKE_REDIS_URL": redis_url,
             "MORELIKE_BLOBS": blobs,
+            "MORELIKE_LOG_FORMAT": settings.log_format,
             "MORELIKE_PROCESSES": str(settings.processes),
             "MORELIKE_LEASE_SECONDS": str(settings.lease_seconds),
             "MORELIKE_DECODE_SECONDS": str(settings.decode_seconds),
@@ -70,9 +59,25 @@ def _kept_alive(part: EmbeddedRedis | _EmbeddedWorker) -> Iterator[None]:
         part.stop()
 
 
+def _keyring(settings: Settings, folder: DataFolder) -> Keyring:
+    keyring = Keyring(settings.keys or folder.keys)
+    if settings.keys and not keyring.required:
+        raise FailedPreconditionError(f"there is no file of API keys at {settings.keys}")
+    if not settings.is_loopback():
+        if not len(keyring):
+            raise FailedPreconditionError(
+                f"other machines could reach {settings.host}, so it needs an API key; make one "
+                "with `morelike keys create NAME --access admin`, or leave --host out"
+            )
+        if not settings.tls():
+            _log.warning("keys and pictures cross the network unencrypted; set --tls-cert")
+    return keyring
+
+
 @contextmanager
 def running_service(settings: Settings) -> Iterator[Server]:
     folder = DataFolder(settings.data)
+    admission = Admission(_keyring(settings, folder), settings.max_calls, folder.require_room)
     with ExitStack() as parts:
         lock = parts.enter_context(folder.locked())
         redis_url, blobs = settings.redis_url, settings.blobs or folder.blobs_url
@@ -81,9 +86,9 @@ def running_service(settings: Settings) -> Iterator[Server]:
             parts.enter_context(_kept_alive(redis))
             folder.announce_redis(redis_url := redis.url)
         state = State(redis_url, blobs)
-        parts.enter_context(closing(state.database)).check_format()
-        ports = settings.port, settings.metrics_port
-        server = Server(state, folder.snapshots, settings.host, *ports)
+        parts.enter_context(closing(state.database))
+        state.check()
+        server = Server(state, folder.snapshots, settings, admission)
         if settings.worker:
             parts.enter_context(_kept_alive(_EmbeddedWorker(settings, redis_url, blobs)))
         parts.callback(server.stop)

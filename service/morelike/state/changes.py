@@ -20,7 +20,7 @@ class Head(NamedTuple):
 def parse_head(reply: list[bytes | None]) -> Head:
     position, fit = reply
     if position is None:
-        raise NotFoundError("the collection has been deleted")
+        raise NotFoundError("the collection has been deleted or re-extracted")
     return Head(position.decode(), (fit or b"").decode())
 
 
@@ -41,17 +41,29 @@ class Changes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def head(self, generation: str) -> Head:
-        return parse_head(self._database.call("HMGET", prefix(generation) + "state", "head", "fit"))
+    def head(self, edition: str) -> Head:
+        return parse_head(self._database.call("HMGET", prefix(edition) + "state", "head", "fit"))
 
-    def since(self, generation: str, position: str) -> tuple[str, list[Change]] | None:
+    def since(self, edition: str, position: str) -> tuple[str, list[Change]] | None:
         """The next batch and its last position, or None if `position` is not in Redis's history."""
-        reply = self._database.run("changes", "since", generation, position, _BATCH)
+        reply = self._database.run("changes", "since", edition, position, _BATCH)
         return (reply[0].decode(), _changes(reply[1])) if reply else None
 
-    def scan(self, generation: str) -> Iterator[list[Change]]:
+    def scan(self, edition: str) -> Iterator[list[Change]]:
         """Every image that is searchable throughout the scan, at least once."""
-        cursor = None
-        while cursor != b"0":
-            cursor, columns = self._database.run("changes", "scan", generation, cursor or 0, _BATCH)
-            yield _changes(columns)
+        last = ""
+        while changes := _changes(self._database.run("changes", "scan", edition, last, _BATCH)):
+            yield changes
+            last = changes[-1].id
+
+    def last_event(self, generation: str) -> str:
+        """Events are the adds that have been settled, while the collection has a concept."""
+        found: bytes = self._database.call("HGET", prefix(generation) + "state", "head") or b""
+        return found.decode()
+
+    def events(
+        self, generation: str, position: str, last: str, count: int
+    ) -> list[tuple[str, str]] | None:
+        """Each later event's position and image, or None if `position` is not in the history."""
+        reply = self._database.run("changes", "events", generation, position, last or "+", count)
+        return None if reply is None else [(place.decode(), id.decode()) for place, id in reply]

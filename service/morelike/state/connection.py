@@ -1,12 +1,16 @@
 """The connection to Redis, its key names and its scripts. docs/storage.md lists the keys."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import resources
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from morelike.core import limits
 from morelike.core.errors import (
@@ -18,14 +22,20 @@ from morelike.core.errors import (
 )
 
 FORMAT_VERSION = 1
+# Raise it when a learner's fit changes meaning. Workers then make new ones.
+FIT_VERSION = 1
 ROOT = "morelike:"
 _REFUSAL = "REFUSED "
 _TIMEOUT_SECONDS = 10
+_CONNECTIONS = 4096
+_SENTINEL_PORT = 26379
+
+_log = logging.getLogger(__name__)
 
 
-def prefix(generation: str) -> str:
-    """What the keys of one collection start with."""
-    return f"{ROOT}c:{generation}:"
+def prefix(scope: str) -> str:
+    """What the keys of a collection's generation, or of one of its editions, start with."""
+    return f"{ROOT}c:{scope}:"
 
 
 @cache
@@ -35,7 +45,13 @@ def _source(name: str) -> str:
         f"local {constant} = {value!r}\n"
         for constant, value in {
             "ROOT": ROOT,
-            "BACKLOG_IMAGES": limits.BACKLOG_IMAGES,
+            "FIT_VERSION": FIT_VERSION,
+            "MOST_COLLECTIONS": limits.COLLECTIONS,
+            "MOST_SESSIONS": limits.SESSIONS,
+            "MOST_CONCEPTS": limits.CONCEPTS,
+            "MOST_LABELS": limits.SESSION_LABELS,
+            "MOST_LABEL_CHANGES": limits.SESSION_LABEL_CHANGES,
+            "EVENTS_KEPT": limits.EVENTS_KEPT,
             "CHANGES_KEPT": limits.CHANGES_KEPT,
             "RETRY_WINDOW_SECONDS": limits.RETRY_WINDOW_SECONDS,
         }.items()
@@ -50,6 +66,8 @@ def translated_errors() -> Iterator[None]:
         yield
     except redis.OutOfMemoryError as error:
         raise LimitError("Redis is out of memory; raise its maxmemory or remove images") from error
+    except redis.AuthenticationError as error:
+        raise UnavailableError("Redis refuses the user or password of --redis-url") from error
     except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError) as error:
         raise UnavailableError("Redis cannot be reached just now; try again") from error
     except redis.ResponseError as error:
@@ -57,7 +75,28 @@ def translated_errors() -> Iterator[None]:
             raise error_for(*str(error).removeprefix(_REFUSAL).split(" ", 1)) from None
         if str(error).startswith("MISCONF"):
             raise LimitError("Redis cannot write to its disk; free some space there") from error
+        if str(error).startswith(("NOREPLICAS", "UNBLOCKED", "READONLY")):
+            raise UnavailableError("Redis is failing over, or lacks replicas; try again") from error
         raise
+
+
+def _connect(url: str) -> Any:
+    """Beyond redis-py's URLs: redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT,.../NAME[/DB][?...]."""
+    options: dict[str, Any] = {"protocol": 2, "socket_timeout": _TIMEOUT_SECONDS}
+    parts = urlsplit(url)
+    if not parts.scheme.endswith("+sentinel"):
+        return redis.Redis.from_url(url, max_connections=_CONNECTIONS, **options)
+    login, at, hosts = parts.netloc.rpartition("@")
+    name, _, number = parts.path.strip("/").partition("/")
+    if not name:
+        raise ValueError("a Sentinel URL ends in the name of the primary, such as /mymaster")
+    options |= redis.connection.parse_url(f"redis://{login}{at}/{number}?{parts.query}")
+    options |= {"ssl": parts.scheme.startswith("rediss"), "retry": Retry(NoBackoff(), 0)}
+    own = {"password": options.pop("sentinel_password", None), "username": None, "db": 0}
+    sentinels = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    addresses = [(each.hostname or "", each.port or _SENTINEL_PORT) for each in sentinels]
+    sentinel = redis.Sentinel(addresses, sentinel_kwargs=options | own | {"socket_timeout": 1})
+    return sentinel.master_for(name, max_connections=_CONNECTIONS, **options)
 
 
 class Database:
@@ -65,9 +104,7 @@ class Database:
 
     def __init__(self, url: str) -> None:
         try:
-            self.redis: Any = redis.Redis.from_url(
-                url, protocol=2, socket_timeout=_TIMEOUT_SECONDS, max_connections=4096
-            )
+            self.redis = _connect(url)
         except ValueError as error:
             raise InvalidArgumentError(f"the Redis URL is not valid: {error}") from None
         self._script = cache(lambda name: self.redis.register_script(_source(name)))
@@ -76,10 +113,27 @@ class Database:
         with translated_errors():
             return self.redis.execute_command(*command, **options)
 
-    def run(self, script: str, function: str, generation: str, *arguments: Any) -> Any:
+    def run(self, script: str, function: str, scope: str, *arguments: Any) -> Any:
         """Call one function of `scripts/{script}.lua`, atomically, for one collection."""
         with translated_errors():
-            return self._script(script)(args=[function, generation, *arguments])
+            return self._script(script)(args=[function, scope, *arguments])
+
+    def check_durability(self) -> None:
+        """Refuse a Redis that can drop what it has acknowledged."""
+        info = self.call("INFO")
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            raise FailedPreconditionError(
+                f"this Redis may evict morelike's data, because its maxmemory-policy is {policy}; "
+                "set `maxmemory-policy noeviction` in its configuration"
+            )
+        if not info.get("aof_enabled"):
+            raise FailedPreconditionError(
+                "this Redis keeps no append-only file, so a crash would lose acknowledged writes; "
+                "set `appendonly yes` and `appendfsync always` in its configuration"
+            )
+        with suppress(redis.ResponseError):  # Hosted services block CONFIG.
+            if self.call("CONFIG GET", "appendfsync").get("appendfsync") != "always":
+                _log.warning("Redis can lose its last writes in a crash; set `appendfsync always`")
 
     def check_format(self) -> None:
         """Mark an empty database with our format, and refuse one that has another."""

@@ -3,8 +3,10 @@
 import hashlib
 from typing import NamedTuple
 
+import msgspec
+
 from morelike.core.tables import Arrays, decode_arrays, encode_arrays
-from morelike.state.connection import Database
+from morelike.state.connection import FIT_VERSION, Database
 from morelike.state.encoding import pack
 
 
@@ -28,44 +30,67 @@ class Draw(NamedTuple):
     churn: int
 
 
+class FitDump(msgspec.Struct):
+    version: int
+    name: str
+    arrays: bytes
+    size: int
+    churn: int
+    stale: bool
+    sampled: list[str]
+
+
 class Fits:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def drift(self, generation: str) -> Drift:
-        published, size, churn, stale = self._database.run("fits", "status", generation)
+    def drift(self, edition: str) -> Drift:
+        published, size, churn, stale = self._database.run("fits", "status", edition)
         return Drift(bool(published), size, churn, None if stale is None else stale / 1000)
 
-    def begin(self, generation: str, owner: str, lease_seconds: float, count: int) -> Draw | None:
+    def begin(self, edition: str, owner: str, lease_seconds: float, count: int) -> Draw | None:
         """Take the lease and draw a sample. Returns None if another process holds the lease."""
         lease = int(lease_seconds * 1000)
-        reply = self._database.run("fits", "begin", generation, owner, lease, count)
+        reply = self._database.run("fits", "begin", edition, owner, lease, count)
         if not reply:
             return None
         sample, size, churn = reply
         ids = [id.decode() for id in sample[::2]]
         return Draw(dict(zip(ids, sample[1::2], strict=True)), size, int(churn))
 
-    def renew(self, generation: str, owner: str, lease_seconds: float) -> None:
-        self._database.run("fits", "renew", generation, owner, int(lease_seconds * 1000))
+    def renew(self, edition: str, owner: str, lease_seconds: float) -> None:
+        self._database.run("fits", "renew", edition, owner, int(lease_seconds * 1000))
 
-    def publish(self, generation: str, owner: str, draw: Draw, arrays: Arrays) -> None:
+    def publish(self, edition: str, owner: str, draw: Draw, arrays: Arrays) -> None:
         """Does nothing if the lease was lost."""
         encoded = encode_arrays(arrays)
         digests = {id: hashlib.sha1(record).hexdigest() for id, record in draw.records.items()}
         self._database.run(
-            "fits", "publish", generation, owner, encoded, draw.size, draw.churn, pack(digests)
+            "fits", "publish", edition, owner, encoded, draw.size, draw.churn, pack(digests)
         )
 
-    def name(self, generation: str) -> str | None:
+    def name(self, edition: str) -> str | None:
         """The name of the published fit, unless there is none or it has been deleted."""
-        found = self._database.run("fits", "name", generation)
+        found = self._database.run("fits", "name", edition)
         return found.decode() if found else None
 
-    def read(self, generation: str) -> tuple[str, Arrays] | None:
-        name, encoded = self._database.run("fits", "read", generation)
+    def read(self, edition: str) -> tuple[str, Arrays] | None:
+        name, encoded = self._database.run("fits", "read", edition)
         return (name.decode(), decode_arrays(encoded)) if name and encoded else None
 
-    def hasten(self, generation: str) -> None:
+    def hasten(self, edition: str) -> None:
         """Have a stale fit replaced now."""
-        self._database.run("fits", "hasten", generation)
+        self._database.run("fits", "hasten", edition)
+
+    def dump(self, edition: str) -> FitDump | None:
+        (name, arrays), size, churn, stale, sampled = self._database.run("fits", "dump", edition)
+        if not arrays:
+            return None
+        ids = [id.decode() for id in sampled]
+        return FitDump(FIT_VERSION, name.decode(), arrays, size, churn, bool(stale), ids)
+
+    def restore(self, edition: str, fit: FitDump) -> None:
+        """A fit of another version is left out, and a worker makes a new one."""
+        if fit.version == FIT_VERSION:
+            facts = fit.name, fit.arrays, fit.size, fit.churn, int(fit.stale), pack(fit.sampled)
+            self._database.run("fits", "restore", edition, *facts)

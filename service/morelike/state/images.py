@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import msgspec
 
@@ -54,14 +54,15 @@ class _Record(msgspec.Struct):
 _decode = msgspec.msgpack.Decoder(_Record).decode
 
 
-class Entry(NamedTuple):
-    """An image as Redis holds it."""
+class Entry(msgspec.Struct, frozen=True, array_like=True, dict=True):
+    """An image as Redis holds it. It has `features` only if it was read from an edition."""
 
     id: str
     packed: bytes
     metadata: bytes
+    features: bytes = b""
 
-    @property
+    @cached_property
     def record(self) -> _Record:
         return _decode(self.packed)
 
@@ -70,6 +71,20 @@ class Entry(NamedTuple):
         """What the metadata will be once the pending adds have succeeded."""
         staged = [add.metadata for add in self.record.pending if add.metadata]
         return staged[-1].encode() if staged else self.metadata
+
+    @cached_property
+    def failure(self) -> str:
+        """Why the latest add failed, if it did."""
+        record = self.record
+        return record.failed.message if record.failed and not record.pending else ""
+
+    def blob_keys(self, generation: str) -> list[str]:
+        """The blobs that it needs. A vector has none."""
+        record = self.record
+        keys = [original_key(generation, add.version) for add in record.pending]
+        if record.ready and record.ready.width:
+            keys.append(rendition_key(generation, record.ready.version))
+        return keys
 
     def is_pending(self, version: str) -> bool:
         return any(add.version == version for add in self.record.pending)
@@ -81,9 +96,10 @@ class Entry(NamedTuple):
         return ImageInfo(
             id=self.id,
             state=state,
-            error=record.failed.message if record.failed and state == "failed" else "",
+            error=self.failure,
             searchable=record.ready is not None,
             metadata=decode_metadata(self.latest_metadata),
+            version=ready.version,
             sha256=ready.digest,
             width=ready.width,
             height=ready.height,
@@ -100,7 +116,14 @@ class Images:
         self._blobs = blobs
 
     def add(
-        self, generation: str, id: str, data: bytes, metadata: bytes, queue: str, request_id: str
+        self,
+        generation: str,
+        id: str,
+        data: bytes,
+        metadata: bytes,
+        queue: str,
+        most_jobs: int,
+        request_id: str,
     ) -> str:
         """Store and queue a picture, and return its version. Empty `metadata` keeps the old."""
         version = secrets.token_hex(12)
@@ -110,7 +133,16 @@ class Images:
         digest = hashlib.sha256(data).hexdigest()
         try:
             standing: str = self._database.run(
-                "images", "add", generation, request, id, version, digest, metadata, queue
+                "images",
+                "add",
+                generation,
+                request,
+                id,
+                version,
+                digest,
+                metadata,
+                queue,
+                most_jobs,
             ).decode()
         except UnavailableError:
             raise  # Redis may have accepted the add, and then it needs the blob.
@@ -121,11 +153,27 @@ class Images:
             self._blobs.delete([key])
         return standing
 
-    def read(self, generation: str, ids: Sequence[str]) -> list[Entry | None]:
-        found = self._database.run("images", "read", generation, pack(ids))
+    def put(
+        self, generation: str, id: str, record: bytes, size: int, metadata: bytes, request_id: str
+    ) -> str:
+        """Add and commit the record of a vector with `size` values, and return its version."""
+        version, digest = secrets.token_hex(12), hashlib.sha256(record).hexdigest()
+        request = request_key(request_id, "put", generation, id)
+        arguments = request, id, version, digest, metadata, record, size
+        self._database.run("images", "put", generation, *arguments)
+        return version
+
+    def restore(self, generation: str, entries: Sequence[Entry], queue: str) -> None:
+        """Write images as they were, and queue their pending adds again."""
+        fields = [f for e in entries for f in (e.id.encode(), e.packed, e.metadata, e.features)]
+        self._database.run("images", "restore", generation, pack_blobs(fields), queue)
+
+    def read(self, scope: str, ids: Sequence[str]) -> list[Entry | None]:
+        """`scope` is a generation, or an edition."""
+        found = self._database.run("images", "read", scope, pack(ids))
         return [
-            Entry(id, packed, metadata or b"") if packed else None
-            for id, (packed, metadata) in zip(ids, found, strict=True)
+            Entry(id, packed, metadata or b"", features or b"") if packed else None
+            for id, (packed, metadata, features) in zip(ids, found, strict=True)
         ]
 
     def get(self, generation: str, id: str) -> Entry:
@@ -140,30 +188,52 @@ class Images:
             raise FailedPreconditionError(f"image {shown(id)} is queued or failed, not ready")
         return ready
 
+    def features(self, edition: str, id: str) -> bytes:
+        while not (features := self.get(edition, id).features):
+            self.get_ready(edition, id)
+        return features
+
     def failure(self, generation: str, version: str) -> MorelikeError | None:
         """Why a recent add failed, if it did."""
         found = self._database.call("GET", f"{prefix(generation)}failure:{version}")
         return error_for(*found.decode().split(" ", 1)) if found else None
 
     def after(
-        self, generation: str, state: ImageState | None, last_id: str, count: int
+        self, scope: str, state: ImageState | None, last_id: str, count: int
     ) -> tuple[list[Entry], str]:
         """Look at `count` ids in byte order. Returns the images, and the id to go on from."""
         index = state if state in ("queued", "failed") else "ids"
         found = self._database.call(
-            "ZRANGEBYLEX", prefix(generation) + index, f"({last_id}", "+", "LIMIT", 0, count + 1
+            "ZRANGEBYLEX",
+            prefix(scope.partition(":")[0]) + index,
+            f"({last_id}",
+            "+",
+            "LIMIT",
+            0,
+            count + 1,
         )
         ids = [id.decode() for id in found[:count]]
-        entries = [entry for entry in self.read(generation, ids) if entry]
+        entries = [entry for entry in self.read(scope, ids) if entry]
         return entries, ids[-1] if len(found) > count else ""
+
+    def batches(self, scope: str, count: int) -> Iterator[list[Entry]]:
+        """Every image that is present throughout, once."""
+        last = None
+        while last != "":
+            entries, last = self.after(scope, None, last or "", count)
+            yield entries
 
     def rendition(self, generation: str, id: str) -> bytes:
         missing = None
-        while (version := self.get_ready(generation, id).version) != missing:
+        while (version := (ready := self.get_ready(generation, id)).version) != missing:
+            if not ready.width:
+                raise FailedPreconditionError(f"image {shown(id)} is a vector, and has no picture")
             if data := self._blobs.get(rendition_key(generation, version)):
                 return data
             missing = version  # A replacement may just have deleted it.
-        raise NotFoundError(f"the blob store has no preview of image {shown(id)}; add it again")
+        raise NotFoundError(
+            f"the blob store has no preview of image {shown(id)}; remove and add it"
+        )
 
     def update(
         self, generation: str, id: str, change: Callable[[bytes | str], bytes], request_id: str
@@ -176,7 +246,14 @@ class Images:
             changed = pack_blobs([change(entry.metadata), *staged])
             try:
                 packed, metadata = self._database.run(
-                    "images", "update", generation, request, *entry, changed
+                    "images",
+                    "update",
+                    generation,
+                    request,
+                    id,
+                    entry.packed,
+                    entry.metadata,
+                    changed,
                 )
             except ConflictError:
                 continue

@@ -75,11 +75,14 @@ class Jobs:
                 if not facts[b"pending"] and facts[b"idle"] > limits.DAY_SECONDS * 1000:
                     self._database.call("XGROUP", "DELCONSUMER", queue, _GROUP, facts[b"name"])
 
-    def commit(self, job: Job, features: bytes, width: int, height: int, seconds: float) -> None:
-        self._settle("commit", job, features, width, height, seconds)
+    def commit(
+        self, job: Job, edition: str, features: bytes, width: int, height: int, seconds: float
+    ) -> None:
+        """Raises `ConflictError`, and leaves the job open, if `edition` no longer serves."""
+        self._settle("commit", edition, job, features, width, height, seconds)
 
     def fail(self, job: Job, error: MorelikeError) -> None:
-        self._settle("fail", job, error.reason, str(error))
+        self._settle("fail", job.generation, job, error.reason, str(error))
 
     def backlog(self) -> Backlog:
         jobs = sum(self._database.call("XLEN", queue) for queue in QUEUES)
@@ -97,9 +100,9 @@ class Jobs:
         values = self._database.call("HMGET", ROOT + "totals", *names)
         return {name: float(value or 0) for name, value in zip(names, values, strict=True)}
 
-    def _settle(self, how: str, job: Job, *outcome: object) -> None:
+    def _settle(self, how: str, scope: str, job: Job, *outcome: object) -> None:
         garbage = self._database.run(
-            "images", how, job.generation, job.queue, job.entry, job.id, job.version, *outcome
+            "images", how, scope, job.queue, job.entry, job.id, job.version, *outcome
         )
         self._images.delete_blobs(garbage)
 

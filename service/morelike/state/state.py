@@ -8,6 +8,7 @@ from morelike.state.fits import Fits
 from morelike.state.images import Images
 from morelike.state.jobs import Jobs
 from morelike.state.rankings import Rankings
+from morelike.state.reextraction import Reextraction
 from morelike.state.sessions import Sessions
 
 
@@ -21,4 +22,11 @@ class State:
         self.changes = Changes(self.database)
         self.fits = Fits(self.database)
         self.sessions = Sessions(self.database)
+        self.reextraction = Reextraction(self.database, self.sessions)
         self.rankings = Rankings(self.database)
+
+    def check(self) -> None:
+        """Raise unless this storage can be reached, is safe, and has our format."""
+        self.database.check_durability()
+        self.database.check_format()
+        self.blobs.check()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from morelike.core import limits
+from morelike.core.background import ahead
 from morelike.core.resources import Change
 from morelike.core.tables import Array, Table, take
 from morelike.presets import Preset
@@ -46,6 +47,17 @@ class Store:
                 ids, _, metadata = zip(*present, strict=True)
                 self._rows.append(ids, metadata, placed)
             self.view = self._rows.view()
+
+    def fill(self, batches: Iterable[Sequence[Change]]) -> None:
+        """Add batches of distinct images, and place them on all cores."""
+
+        def prepare(changes: Sequence[Change]) -> tuple[list[str], list[bytes], Table]:
+            present = [change for change in changes if change.record]
+            placed = self._placed(self.view.fit, [change.record or b"" for change in present])
+            return [change.id for change in present], [c.metadata for c in present], placed
+
+        for prepared in ahead(prepare, batches):
+            self.restore(*prepared)
 
     def restore(self, ids: Sequence[str], metadata: Sequence[bytes], placed: Table) -> None:
         """Add images that are already placed under this store's fit."""

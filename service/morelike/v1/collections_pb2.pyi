@@ -29,6 +29,10 @@ class Collection(_message.Message):
     READY_COUNT_FIELD_NUMBER: _builtins.int
     QUEUED_COUNT_FIELD_NUMBER: _builtins.int
     FAILED_COUNT_FIELD_NUMBER: _builtins.int
+    DIMENSIONS_FIELD_NUMBER: _builtins.int
+    NEXT_PRESET_FIELD_NUMBER: _builtins.int
+    REEXTRACTED_COUNT_FIELD_NUMBER: _builtins.int
+    REEXTRACTION_ERROR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """collections/{collection}"""
     preset: _builtins.str
@@ -38,6 +42,12 @@ class Collection(_message.Message):
     """The backlog: images that wait for a worker."""
     failed_count: _builtins.int
     """Images whose latest add failed."""
+    dimensions: _builtins.int
+    """The size of its vectors, once that is fixed."""
+    next_preset: _builtins.str
+    """While it is re-extracted: the coming preset, the images done, and the last obstacle, if any."""
+    reextracted_count: _builtins.int
+    reextraction_error: _builtins.str
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -49,10 +59,14 @@ class Collection(_message.Message):
         ready_count: _builtins.int = ...,
         queued_count: _builtins.int = ...,
         failed_count: _builtins.int = ...,
+        dimensions: _builtins.int = ...,
+        next_preset: _builtins.str = ...,
+        reextracted_count: _builtins.int = ...,
+        reextraction_error: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failed_count", b"failed_count", "name", b"name", "preset", b"preset", "queued_count", b"queued_count", "ready_count", b"ready_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "dimensions", b"dimensions", "failed_count", b"failed_count", "name", b"name", "next_preset", b"next_preset", "preset", b"preset", "queued_count", b"queued_count", "ready_count", b"ready_count", "reextracted_count", b"reextracted_count", "reextraction_error", b"reextraction_error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -65,21 +79,25 @@ class CreateCollectionRequest(_message.Message):
     COLLECTION_ID_FIELD_NUMBER: _builtins.int
     PRESET_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    DIMENSIONS_FIELD_NUMBER: _builtins.int
     collection_id: _builtins.str
     """1 to 63 letters, digits, "_", "." or "-", starting with a letter or digit."""
     preset: _builtins.str
-    """"default" (also if empty), "codewords" or "multimodal"."""
+    """"default" (also if empty), "text", "vectors", "codewords" or "multimodal"."""
     request_id: _builtins.str
+    dimensions: _builtins.int
+    """For "vectors". If 0, the first vector that is added fixes it."""
     def __init__(
         self,
         *,
         collection_id: _builtins.str = ...,
         preset: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        dimensions: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection_id", b"collection_id", "preset", b"preset", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection_id", b"collection_id", "dimensions", b"dimensions", "preset", b"preset", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -225,3 +243,54 @@ class DeleteCollectionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteCollectionResponse: _TypeAlias = DeleteCollectionResponse  # noqa: Y015
+
+@_typing.final
+class ReextractCollectionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PRESET_FIELD_NUMBER: _builtins.int
+    DROP_LABELS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    preset: _builtins.str
+    drop_labels: _builtins.bool
+    """Uploads, words, boxes and removed images cannot be described again. With this, sessions and
+    concepts lose those labels, and a box becomes its whole picture.
+    """
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        preset: _builtins.str = ...,
+        drop_labels: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drop_labels", b"drop_labels", "name", b"name", "preset", b"preset", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReextractCollectionRequest: _TypeAlias = ReextractCollectionRequest  # noqa: Y015
+
+@_typing.final
+class ReextractCollectionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def collection(self) -> Global___Collection: ...
+    def __init__(
+        self,
+        *,
+        collection: Global___Collection | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReextractCollectionResponse: _TypeAlias = ReextractCollectionResponse  # noqa: Y015

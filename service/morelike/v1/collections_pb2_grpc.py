@@ -30,7 +30,10 @@ class CollectionServiceStub:
 
     These rules hold for every service of this package:
     - An error carries a google.rpc.ErrorInfo with the domain "morelike". Any call can fail with
-    INVALID_ARGUMENT or UNAVAILABLE, and any write with RESOURCE_EXHAUSTED when storage is full.
+    INVALID_ARGUMENT or UNAVAILABLE, or with RESOURCE_EXHAUSTED when the server is overloaded or
+    storage is full.
+    - A server with API keys needs the header `authorization: Bearer KEY`. Without a known key a call
+    is UNAUTHENTICATED, and beyond the key's reach it is PERMISSION_DENIED.
     - A write that has returned is on disk, and shows in every later call to any server.
     - A write repeated with the same `request_id` within 10 minutes changes nothing more.
     - A `page_size` of 0 means 20, and one above 1,000 means 1,000. The last page has no token.
@@ -62,6 +65,11 @@ class CollectionServiceStub:
                 request_serializer=morelike_dot_v1_dot_collections__pb2.DeleteCollectionRequest.SerializeToString,
                 response_deserializer=morelike_dot_v1_dot_collections__pb2.DeleteCollectionResponse.FromString,
                 _registered_method=True)
+        self.ReextractCollection = channel.unary_unary(
+                '/morelike.v1.CollectionService/ReextractCollection',
+                request_serializer=morelike_dot_v1_dot_collections__pb2.ReextractCollectionRequest.SerializeToString,
+                response_deserializer=morelike_dot_v1_dot_collections__pb2.ReextractCollectionResponse.FromString,
+                _registered_method=True)
 
 
 class CollectionServiceServicer:
@@ -69,7 +77,10 @@ class CollectionServiceServicer:
 
     These rules hold for every service of this package:
     - An error carries a google.rpc.ErrorInfo with the domain "morelike". Any call can fail with
-    INVALID_ARGUMENT or UNAVAILABLE, and any write with RESOURCE_EXHAUSTED when storage is full.
+    INVALID_ARGUMENT or UNAVAILABLE, or with RESOURCE_EXHAUSTED when the server is overloaded or
+    storage is full.
+    - A server with API keys needs the header `authorization: Bearer KEY`. Without a known key a call
+    is UNAUTHENTICATED, and beyond the key's reach it is PERMISSION_DENIED.
     - A write that has returned is on disk, and shows in every later call to any server.
     - A write repeated with the same `request_id` within 10 minutes changes nothing more.
     - A `page_size` of 0 means 20, and one above 1,000 means 1,000. The last page has no token.
@@ -91,14 +102,23 @@ class CollectionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListCollections(self, request, context):
-        """Lists collections by name.
+        """Lists the collections that the key reaches, by name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteCollection(self, request, context):
-        """Deletes a collection with all of its images and sessions. NOT_FOUND.
+        """Deletes a collection with all of its images, sessions and concepts. NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReextractCollection(self, request, context):
+        """Has workers describe every image under another preset, and returns at once. The collection
+        serves with its old preset until all are done. Naming its present preset calls that off.
+        FAILED_PRECONDITION to or from "vectors", and if labels would be dropped without `drop_labels`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -127,6 +147,11 @@ def add_CollectionServiceServicer_to_server(servicer, server):
                     request_deserializer=morelike_dot_v1_dot_collections__pb2.DeleteCollectionRequest.FromString,
                     response_serializer=morelike_dot_v1_dot_collections__pb2.DeleteCollectionResponse.SerializeToString,
             ),
+            'ReextractCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReextractCollection,
+                    request_deserializer=morelike_dot_v1_dot_collections__pb2.ReextractCollectionRequest.FromString,
+                    response_serializer=morelike_dot_v1_dot_collections__pb2.ReextractCollectionResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'morelike.v1.CollectionService', rpc_method_handlers)
@@ -140,7 +165,10 @@ class CollectionService:
 
     These rules hold for every service of this package:
     - An error carries a google.rpc.ErrorInfo with the domain "morelike". Any call can fail with
-    INVALID_ARGUMENT or UNAVAILABLE, and any write with RESOURCE_EXHAUSTED when storage is full.
+    INVALID_ARGUMENT or UNAVAILABLE, or with RESOURCE_EXHAUSTED when the server is overloaded or
+    storage is full.
+    - A server with API keys needs the header `authorization: Bearer KEY`. Without a known key a call
+    is UNAUTHENTICATED, and beyond the key's reach it is PERMISSION_DENIED.
     - A write that has returned is on disk, and shows in every later call to any server.
     - A write repeated with the same `request_id` within 10 minutes changes nothing more.
     - A `page_size` of 0 means 20, and one above 1,000 means 1,000. The last page has no token.
@@ -244,6 +272,33 @@ class CollectionService:
             '/morelike.v1.CollectionService/DeleteCollection',
             morelike_dot_v1_dot_collections__pb2.DeleteCollectionRequest.SerializeToString,
             morelike_dot_v1_dot_collections__pb2.DeleteCollectionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReextractCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/morelike.v1.CollectionService/ReextractCollection',
+            morelike_dot_v1_dot_collections__pb2.ReextractCollectionRequest.SerializeToString,
+            morelike_dot_v1_dot_collections__pb2.ReextractCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,6 +54,7 @@ class Image(_message.Message):
     HEIGHT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___ImageState.ValueType
     """The state of the latest add."""
@@ -65,6 +66,8 @@ class Image(_message.Message):
     """The hexadecimal hash of the searchable picture's file, and that picture's upright size."""
     width: _builtins.int
     height: _builtins.int
+    version: _builtins.str
+    """Names the searchable picture. Each replacement has a new one."""
     @_builtins.property
     def metadata(self) -> _metadata_pb2.Metadata: ...
     @_builtins.property
@@ -84,10 +87,11 @@ class Image(_message.Message):
         height: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "metadata", b"metadata", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "error", b"error", "height", b"height", "id", b"id", "metadata", b"metadata", "searchable", b"searchable", "sha256", b"sha256", "state", b"state", "update_time", b"update_time", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "error", b"error", "height", b"height", "id", b"id", "metadata", b"metadata", "searchable", b"searchable", "sha256", b"sha256", "state", b"state", "update_time", b"update_time", "version", b"version", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -103,6 +107,7 @@ class AddImageRequest(_message.Message):
     METADATA_FIELD_NUMBER: _builtins.int
     NO_WAIT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     image_id: _builtins.str
     picture: _builtins.bytes
@@ -114,6 +119,10 @@ class AddImageRequest(_message.Message):
     def metadata(self) -> _metadata_pb2.Metadata:
         """Replaces the image's metadata. If absent, an image that exists keeps its own."""
 
+    @_builtins.property
+    def vector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In place of `picture`, with preset "vectors": 2 to 16,384 finite values, not all zero."""
+
     def __init__(
         self,
         *,
@@ -123,10 +132,11 @@ class AddImageRequest(_message.Message):
         metadata: _metadata_pb2.Metadata | None = ...,
         no_wait: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        vector: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["metadata", b"metadata"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "image_id", b"image_id", "metadata", b"metadata", "no_wait", b"no_wait", "picture", b"picture", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "image_id", b"image_id", "metadata", b"metadata", "no_wait", b"no_wait", "picture", b"picture", "request_id", b"request_id", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,8 +452,8 @@ class RemoveImagesRequest(_message.Message):
     allow_missing: _builtins.bool
     """Pass over unknown ids."""
     purge: _builtins.bool
-    """Also take the images' labels and features out of every session. Implies `allow_missing`, so
-    that it reaches images which were removed earlier.
+    """Also take the images' labels and features out of every session and concept. Implies
+    `allow_missing`, so that it reaches images which were removed earlier.
     """
     request_id: _builtins.str
     @_builtins.property

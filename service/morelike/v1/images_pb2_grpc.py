@@ -84,8 +84,8 @@ class ImageServiceServicer:
 
         INVALID_ARGUMENT for a picture that is empty, cut off, damaged, of an unknown format, or over
         64 MiB or 200 megapixels; an earlier picture and its metadata then stay as they were.
-        ABORTED if the image is removed during the wait. RESOURCE_EXHAUSTED if 1,000,000 adds are
-        queued. After DEADLINE_EXCEEDED the add may still take effect.
+        ABORTED if the image is removed during the wait. RESOURCE_EXHAUSTED if the backlog is
+        full. After DEADLINE_EXCEEDED the add may still take effect.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,7 +122,7 @@ class ImageServiceServicer:
 
     def GetPreview(self, request, context):
         """Returns an upright sRGB JPEG of at most 512 pixels a side. NOT_FOUND, or FAILED_PRECONDITION
-        if the image is not searchable.
+        if the image is not searchable, or is a vector.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -27,8 +27,9 @@ if _version_not_supported:
 
 class RetrievalServiceStub:
     """Searches and sessions. A session is named collections/{collection}/sessions/{session}; one that
-    has expired or been deleted is NOT_FOUND. An example or a label that names an unknown image is
-    NOT_FOUND, and one that names an image which is not searchable is FAILED_PRECONDITION.
+    has expired, has been deleted or belongs to another API key is NOT_FOUND. An example or a label
+    that names an unknown image is NOT_FOUND, and one that names an image which is not searchable is
+    FAILED_PRECONDITION. So are words, unless the collection has the preset "text".
     """
 
     def __init__(self, channel):
@@ -62,6 +63,16 @@ class RetrievalServiceStub:
                 request_serializer=morelike_dot_v1_dot_retrieval__pb2.SuggestRequest.SerializeToString,
                 response_deserializer=morelike_dot_v1_dot_retrieval__pb2.SuggestResponse.FromString,
                 _registered_method=True)
+        self.ExplainSession = channel.unary_unary(
+                '/morelike.v1.RetrievalService/ExplainSession',
+                request_serializer=morelike_dot_v1_dot_retrieval__pb2.ExplainSessionRequest.SerializeToString,
+                response_deserializer=morelike_dot_v1_dot_retrieval__pb2.ExplainSessionResponse.FromString,
+                _registered_method=True)
+        self.ExplainResult = channel.unary_unary(
+                '/morelike.v1.RetrievalService/ExplainResult',
+                request_serializer=morelike_dot_v1_dot_retrieval__pb2.ExplainResultRequest.SerializeToString,
+                response_deserializer=morelike_dot_v1_dot_retrieval__pb2.ExplainResultResponse.FromString,
+                _registered_method=True)
         self.GetSession = channel.unary_unary(
                 '/morelike.v1.RetrievalService/GetSession',
                 request_serializer=morelike_dot_v1_dot_retrieval__pb2.GetSessionRequest.SerializeToString,
@@ -81,20 +92,22 @@ class RetrievalServiceStub:
 
 class RetrievalServiceServicer:
     """Searches and sessions. A session is named collections/{collection}/sessions/{session}; one that
-    has expired or been deleted is NOT_FOUND. An example or a label that names an unknown image is
-    NOT_FOUND, and one that names an image which is not searchable is FAILED_PRECONDITION.
+    has expired, has been deleted or belongs to another API key is NOT_FOUND. An example or a label
+    that names an unknown image is NOT_FOUND, and one that names an image which is not searchable is
+    FAILED_PRECONDITION. So are words, unless the collection has the preset "text".
     """
 
     def Search(self, request, context):
-        """Returns up to 1,000 images like one example, and writes nothing. A stored example is not among
-        them.
+        """Returns up to 1,000 images like 1 to 32 examples, and writes nothing. A stored example is not
+        among them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Query(self, request, context):
-        """Starts a session, with the example as its first relevant label.
+        """Starts a session, with 1 to 32 examples as its first relevant labels. RESOURCE_EXHAUSTED if the
+        collection has 1,000,000 sessions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -120,6 +133,20 @@ class RetrievalServiceServicer:
 
     def Suggest(self, request, context):
         """Returns up to 100 unlabelled images whose labels would teach most.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainSession(self, request, context):
+        """Returns the base kernels that a session has chosen.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainResult(self, request, context):
+        """Returns the parts of one image's score.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -174,6 +201,16 @@ def add_RetrievalServiceServicer_to_server(servicer, server):
                     request_deserializer=morelike_dot_v1_dot_retrieval__pb2.SuggestRequest.FromString,
                     response_serializer=morelike_dot_v1_dot_retrieval__pb2.SuggestResponse.SerializeToString,
             ),
+            'ExplainSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainSession,
+                    request_deserializer=morelike_dot_v1_dot_retrieval__pb2.ExplainSessionRequest.FromString,
+                    response_serializer=morelike_dot_v1_dot_retrieval__pb2.ExplainSessionResponse.SerializeToString,
+            ),
+            'ExplainResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainResult,
+                    request_deserializer=morelike_dot_v1_dot_retrieval__pb2.ExplainResultRequest.FromString,
+                    response_serializer=morelike_dot_v1_dot_retrieval__pb2.ExplainResultResponse.SerializeToString,
+            ),
             'GetSession': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSession,
                     request_deserializer=morelike_dot_v1_dot_retrieval__pb2.GetSessionRequest.FromString,
@@ -199,8 +236,9 @@ def add_RetrievalServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class RetrievalService:
     """Searches and sessions. A session is named collections/{collection}/sessions/{session}; one that
-    has expired or been deleted is NOT_FOUND. An example or a label that names an unknown image is
-    NOT_FOUND, and one that names an image which is not searchable is FAILED_PRECONDITION.
+    has expired, has been deleted or belongs to another API key is NOT_FOUND. An example or a label
+    that names an unknown image is NOT_FOUND, and one that names an image which is not searchable is
+    FAILED_PRECONDITION. So are words, unless the collection has the preset "text".
     """
 
     @staticmethod
@@ -328,6 +366,60 @@ class RetrievalService:
             '/morelike.v1.RetrievalService/Suggest',
             morelike_dot_v1_dot_retrieval__pb2.SuggestRequest.SerializeToString,
             morelike_dot_v1_dot_retrieval__pb2.SuggestResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/morelike.v1.RetrievalService/ExplainSession',
+            morelike_dot_v1_dot_retrieval__pb2.ExplainSessionRequest.SerializeToString,
+            morelike_dot_v1_dot_retrieval__pb2.ExplainSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/morelike.v1.RetrievalService/ExplainResult',
+            morelike_dot_v1_dot_retrieval__pb2.ExplainResultRequest.SerializeToString,
+            morelike_dot_v1_dot_retrieval__pb2.ExplainResultResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -10,6 +10,7 @@ from morelike.core import errors
 from morelike.core.errors import MorelikeError
 
 _DOMAIN = "morelike"
+_OWN_CLOSE = "Channel closed!"
 # A status travels in a header, and a header that is too long becomes RESOURCE_EXHAUSTED.
 _MESSAGE_CHARACTERS = 400
 _KINDS: dict[grpc.StatusCode, type[MorelikeError]] = {
@@ -17,6 +18,8 @@ _KINDS: dict[grpc.StatusCode, type[MorelikeError]] = {
     grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
     grpc.StatusCode.ALREADY_EXISTS: errors.AlreadyExistsError,
     grpc.StatusCode.FAILED_PRECONDITION: errors.FailedPreconditionError,
+    grpc.StatusCode.UNAUTHENTICATED: errors.UnauthenticatedError,
+    grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
     grpc.StatusCode.ABORTED: errors.ConflictError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitError,
     grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
@@ -42,9 +45,11 @@ def error_of(failure: grpc.RpcError, address: str) -> MorelikeError:
     status = rpc_status.from_call(failure)
     if status and any(detail.Unpack(info) for detail in status.details):
         return errors.error_for(info.reason, status.message)
-    if failure.code() == grpc.StatusCode.UNAVAILABLE:
+    # A server that stops cancels the calls that it has received but not yet begun.
+    was_dropped = failure.code() == grpc.StatusCode.CANCELLED and failure.details() != _OWN_CLOSE
+    if failure.code() == grpc.StatusCode.UNAVAILABLE or was_dropped:
         return errors.UnavailableError(
             f"no morelike server answers at {address}; start one with `morelike serve`, or check "
-            f"the address ({failure.details()})"
+            f"the address and whether it uses TLS ({failure.details()})"
         )
     return _KINDS.get(failure.code(), MorelikeError)(failure.details() or failure.code().name)

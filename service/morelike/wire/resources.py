@@ -34,6 +34,10 @@ def collection_message(info: CollectionInfo) -> collections_pb2.Collection:
         ready_count=info.ready,
         queued_count=info.queued,
         failed_count=info.failed,
+        dimensions=info.dimensions,
+        next_preset=info.next_preset,
+        reextracted_count=info.reextracted,
+        reextraction_error=info.reextraction_error,
     )
     message.create_time.FromDatetime(info.created)
     return message
@@ -47,6 +51,10 @@ def read_collection(message: collections_pb2.Collection) -> CollectionInfo:
         ready=message.ready_count,
         queued=message.queued_count,
         failed=message.failed_count,
+        dimensions=message.dimensions,
+        next_preset=message.next_preset,
+        reextracted=message.reextracted_count,
+        reextraction_error=message.reextraction_error,
     )
 
 
@@ -56,6 +64,7 @@ def image_message(info: ImageInfo) -> images_pb2.Image:
         state=STATE_CODES[info.state],
         error=info.error,
         searchable=info.searchable,
+        version=info.version,
         sha256=info.sha256,
         width=info.width,
         height=info.height,
@@ -73,6 +82,7 @@ def read_image(message: images_pb2.Image) -> ImageInfo:
         error=message.error,
         searchable=message.searchable,
         metadata=read_metadata(message.metadata),
+        version=message.version,
         sha256=message.sha256,
         width=message.width,
         height=message.height,

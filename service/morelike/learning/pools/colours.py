@@ -11,11 +11,12 @@ from morelike.core.tables import Array, Arrays, Table
 from morelike.features.pixels import lab
 from morelike.learning.algebra import cautious_mean, quantise
 from morelike.learning.alignment import align, rank_one_products
-from morelike.learning.base import Kernel, Pool, Training
+from morelike.learning.base import Basis, Kernel, Pool, Training
 from morelike.learning.linear import LinearKernel
 
 _STEPS = 80.0
-_CELLS = lab(np.array([list(itertools.product((20, 95, 170, 245), repeat=3))], np.uint8))[0]
+_LATTICE = list(itertools.product((20, 95, 170, 245), repeat=3))
+_CELLS = lab(np.array([_LATTICE], np.uint8))[0]
 # Light and shade change L* more than they change what a person calls the colour.
 _AXIS_WEIGHTS = np.array([0.7, 1, 1], np.float32)
 
@@ -85,9 +86,13 @@ class AlignedColours:
     def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
         [responses] = offers
         weights = np.full(responses.shape[1], self.weight)
+        named = [Basis(self.weight, label="all colours")]
         if training.has_both_signs and len(training.relevant) > 1:
             rows = training.some_rows(self.labels, self.background)
             products = rank_one_products(responses[rows].T.astype(np.float32), training.signs[rows])
             chosen, _ = align(products, self.steps)
-            weights += self.chosen_weight * chosen / max(chosen.sum(), 1e-12)
-        return [LinearKernel("colour", np.sqrt(weights) / _STEPS)]
+            chosen *= self.chosen_weight / max(chosen.sum(), 1e-12)
+            weights += chosen
+            cells = np.flatnonzero(chosen).tolist()
+            named += [Basis(chosen[n], label=f"#{bytes(_LATTICE[n]).hex()}") for n in cells]
+        return [LinearKernel("colour", np.sqrt(weights) / _STEPS, named)]

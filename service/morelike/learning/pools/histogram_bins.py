@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse
 
 from morelike.core.tables import Array, Arrays, Table, every_row, largest
+from morelike.features.pixel_sets import BANDS
 from morelike.learning.alignment import Products, align, centred_target
-from morelike.learning.base import Kernel, Pool, Term, Training
+from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
 from morelike.learning.learner import Model, Part
 
 _FAR = 1e4
@@ -118,12 +119,16 @@ def bin_products(bins: Array, signs: Array) -> Products:
 
 
 @dataclass(frozen=True)
-class BinKernel(Kernel):
-    """A weighted sum of base kernels from the feature set `name`. Only these are evaluated."""
+class BinKernel(CodewordKernel):
+    """A weighted sum of base kernels from the feature set `name`. Only these are evaluated.
+
+    `sources` has the training row that each codeword came from.
+    """
 
     name: str
     codewords: Array
     weights: Array
+    sources: Array
 
     def embed(self, images: Table, rows: Array) -> Array:
         padded = np.pad(self.codewords, ((0, 0), (0, -len(self.weights) % _LANES)))
@@ -137,10 +142,24 @@ class BinKernel(Kernel):
     def term(self, support: Array, alphas: Array) -> Term:
         return super().term(support[alphas != 0], alphas[alphas != 0])
 
+    def bases(self) -> Sequence[Basis]:
+        return list(map(Basis, self.weights.tolist(), self.sources.tolist()))
+
+    def matches(self, images: Table, row: int, support: Array, alphas: Array) -> Matches:
+        [bins] = self.embed(images, np.array([row]))
+        overlaps = 2 * np.minimum(bins, support) / np.maximum(bins + support, 1e-30)
+        strengths = overlaps[self.sources, np.arange(len(bins))]
+        return Matches(np.zeros(len(bins), int), strengths, self.weights * (alphas @ overlaps))
+
+    def region(self, stored: Table, centre: int) -> Array:
+        """A centre's pixels are not kept, so this is the band that its set describes."""
+        top, bottom = BANDS[self.name.partition("_")[2]]
+        return np.array([0, top, 1, bottom])
+
     def chosen(self, weights: Array) -> "BinKernel":
         kept = np.flatnonzero(weights)
         codewords = np.ascontiguousarray(self.codewords[:, kept])
-        return BinKernel(self.name, codewords, weights[kept].astype(np.float32))
+        return BinKernel(self.name, codewords, weights[kept].astype(np.float32), self.sources[kept])
 
 
 @dataclass(frozen=True)
@@ -163,7 +182,8 @@ class BinPool(Pool[BinKernel]):
         features = np.concatenate(training.images[self.name][sources])
         radii = np.concatenate(training.images[f"{self.name}.radii"][sources])
         codewords = np.column_stack([features[:, :-1], radii]).T
-        return BinKernel(self.name, codewords, features[:, -1]).chosen(features[:, -1])
+        rows = sources.repeat(len(features) // len(sources))
+        return BinKernel(self.name, codewords, features[:, -1], rows).chosen(features[:, -1])
 
 
 @dataclass(frozen=True)
@@ -198,11 +218,11 @@ class MeanOverlap:
 
     def __call__(self, fit: Arrays, training: Training) -> Model:
         parts, rows = [], every_row(training.images)
+        alphas = np.full(len(rows), 1 / len(rows), np.float32)
         for pool in self.pools:
             offer = pool.offer(fit, training)
             weights, kept = np.zeros(len(offer.weights)), largest(offer.weights, self.codewords)
             weights[kept] = offer.weights[kept] / offer.weights[kept].sum() / len(self.pools)
             kernel = offer.chosen(weights)
-            parts.append(Part(kernel, 1.0, kernel.embed(training.images, rows)))
-        alphas = np.full(len(rows), 1 / len(rows), np.float32)
-        return Model(training, parts, [k.term(support, alphas) for k, _, support in parts], -0.5)
+            parts.append(Part(kernel, 1.0, kernel.embed(training.images, rows), alphas))
+        return Model(training, parts, {part.kernel.name: part.term() for part in parts}, -0.5)

@@ -139,4 +139,4 @@ class FusedDistances:
             gaps = [cdist(images[name][rows], training.images[name][latest]) for name in columns]
             return np.asarray(-np.mean(gaps, axis=0).min(axis=1))
 
-        return Model(training, [], [nearness], 1.0)
+        return Model(training, [], {"distances": nearness}, 1.0)

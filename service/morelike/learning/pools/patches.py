@@ -11,7 +11,7 @@ from morelike.core.tables import Array, Arrays, Table, largest, unit
 from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
 from morelike.learning.algebra import cautious_mean, principal_axes
 from morelike.learning.alignment import align, rank_one_products
-from morelike.learning.base import Kernel, Pool, Term, Training
+from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
 
 _FITTED_IMAGES = 2048
 _PLACED_AT_ONCE = 64
@@ -42,7 +42,7 @@ def levels(centres: Array) -> Array:
 def as_codewords(directions: Array) -> Array:
     """From unit vectors (m, d) to the (d, m) whose products with `levels` are cosines."""
     scale = _STEP / directions.shape[1] ** 0.5
-    return np.multiply(directions.T, scale, dtype=np.float32, order="C")
+    return np.ascontiguousarray(directions.T * scale, np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -77,15 +77,17 @@ def _responses(images: Table, rows: Array, codewords: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class PatchKernel(Kernel):
+class PatchKernel(CodewordKernel):
     """k(x, y) = sum_t scales[t]² r_t(x) r_t(y).
 
     The response r_t is the square of an image's best cosine to codeword t, less its mean.
+    `origins[t]` is CENTRES times the training row that it came from, plus its centre there.
     """
 
     codewords: Array
     means: Array
     scales: Array
+    origins: Array
     name: str = "codewords"
 
     def embed(self, images: Table, rows: Array) -> Array:
@@ -95,14 +97,26 @@ class PatchKernel(Kernel):
         weights = alphas @ support
         return lambda images, rows: self.embed(images, rows) @ weights
 
+    def bases(self) -> Sequence[Basis]:
+        pairs = zip(self.scales.tolist(), self.origins.tolist(), strict=True)
+        return [Basis(scale**2, *divmod(origin, CENTRES)) for scale, origin in pairs]
+
+    def matches(self, images: Table, row: int, support: Array, alphas: Array) -> Matches:
+        cosines = levels(images["centres"][[row]])[0] @ self.codewords
+        shares = self.embed(images, np.array([row]))[0] * (alphas @ support)
+        return Matches(cosines.argmax(axis=0), cosines.max(axis=0).clip(0, 1), shares)
+
+    def region(self, stored: Table, centre: int) -> Array:
+        return np.asarray(stored["token_boxes"][0, centre] / 255)
+
 
 def _decoded(images: Table, block: slice) -> Array:
     return unit(BYTE_VALUES.take(images["token_centres"][block], axis=0).reshape(-1, WIDTH))
 
 
 @dataclass(frozen=True)
-class PatchPool(Pool[Array]):
-    """Offers codewords, shape (d, m): the centres of the latest `sources` relevant images.
+class PatchPool(Pool[tuple[Array, Array]]):
+    """Offers the centres of the latest `sources` relevant images: shape (d, m), and origins.
 
     Centres are compared on the collection's `width` principal axes, half whitened.
     """
@@ -126,9 +140,10 @@ class PatchPool(Pool[Array]):
             placed[block] = packed(unit(projected).reshape(-1, CENTRES, self.width))
         return {"centres": placed}
 
-    def offer(self, fit: Arrays, training: Training) -> Array:
-        centres = training.images["centres"][training.relevant[-self.sources :]]
-        return as_codewords(unit(levels(centres).reshape(-1, self.width)))
+    def offer(self, fit: Arrays, training: Training) -> tuple[Array, Array]:
+        rows = training.relevant[-self.sources :]
+        centres = levels(training.images["centres"][rows]).reshape(-1, self.width)
+        return as_codewords(unit(centres)), (CENTRES * rows[:, None] + np.arange(CENTRES)).ravel()
 
 
 @dataclass(frozen=True)
@@ -150,10 +165,12 @@ class AlignedCodewords:
     labels: int = 256
     background: int = 40
 
-    def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
+    def __call__(
+        self, offers: Sequence[tuple[Array, Array]], training: Training
+    ) -> Sequence[Kernel]:
         if training.labelled < 2 or not training.has_both_signs:
             return []
-        codewords = np.hstack(offers)
+        codewords, origins = map(np.hstack, zip(*offers, strict=True))
         rows = training.some_rows(self.labels, self.background)
         cosines = _responses(training.images, rows, codewords)
         products = rank_one_products(cosines.T, training.signs[rows])
@@ -172,4 +189,6 @@ class AlignedCodewords:
         relevant = len(training.relevant)
         wanted = self.weight * relevant / (relevant + self.half_weight_at)
         scales = np.sqrt(weights[chosen] * wanted / diagonal).astype(np.float32)
-        return [PatchKernel(np.ascontiguousarray(codewords[:, chosen]), means, scales)]
+        return [
+            PatchKernel(np.ascontiguousarray(codewords[:, chosen]), means, scales, origins[chosen])
+        ]

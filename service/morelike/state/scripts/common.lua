@@ -1,8 +1,12 @@
--- Comes before every script. ARGV is a function's name, a collection's generation, and the
--- function's arguments. Redis does not roll back, so each function checks before it writes.
+-- Comes before every script. ARGV is a function's name, a collection's generation or one of its
+-- editions, and the function's arguments. Redis does not roll back, so each function checks before
+-- it writes.
 
-local GENERATION = ARGV[2]
-local P = ROOT .. 'c:' .. GENERATION .. ':'
+local function prefix(scope) return ROOT .. 'c:' .. scope .. ':' end
+
+local SCOPE = ARGV[2]
+local GENERATION = SCOPE:match('^[^:]*')
+local P, E = prefix(GENERATION), prefix(SCOPE)
 local STATE = P .. 'state'
 local call = redis.call
 local api = {}
@@ -21,9 +25,18 @@ local function refuse_unknown(id)
   refuse('NOT_FOUND', 'there is no image ' .. cjson.encode(id):gsub('\\/', '/'))
 end
 
-local function require_collection()
-  if call('EXISTS', STATE) == 0 then refuse('NOT_FOUND', 'the collection has been deleted') end
+-- Returns the edition that serves, and the one that is being extracted, if any.
+local function require_collection(or_next)
+  local serving, next = unpack(call('HMGET', STATE, 'edition', 'next'))
+  if not serving or not (SCOPE == GENERATION or SCOPE == serving or or_next and SCOPE == next) then
+    refuse('NOT_FOUND', 'the collection has been deleted or re-extracted')
+  end
+  return serving, next
 end
+
+-- A full Redis refuses a script's first write if that can take memory, but none after it. So what
+-- frees memory starts with a write that cannot.
+local function allow_when_full() call('DEL', ROOT .. 'nothing') end
 
 -- Runs `write` unless this request has run before, and returns what it returned the first time.
 local function once(request, write)
@@ -36,12 +49,53 @@ local function once(request, write)
   return result
 end
 
--- A change's id is its number and the clock's microseconds. After a failover or a restore the
+-- An entry's id is its number and the clock's microseconds. After a failover or a restore the
 -- numbers repeat but the ids do not, so a server can tell that its history is not Redis's.
-local function announce(id)
-  local head = string.format('%d-%d', call('HINCRBY', STATE, 'changes', 1), call('TIME')[2])
-  call('XADD', P .. 'changes', 'MAXLEN', '~', CHANGES_KEPT, head, 'id', id)
-  call('HSET', STATE, 'head', head)
+local function append_to(stream, counters, kept, id)
+  local head = string.format('%d-%d', call('HINCRBY', counters, 'changes', 1), call('TIME')[2])
+  call('XADD', stream, 'MAXLEN', '~', kept, head, 'id', id)
+  call('HSET', counters, 'head', head)
+end
+
+-- For servers. One that is further behind than a quarter of the collection may as well rebuild.
+local function announce(edition, id)
+  local keys = prefix(edition)
+  local kept = math.max(CHANGES_KEPT, math.floor(call('HLEN', keys .. 'features') / 4))
+  append_to(keys .. 'changes', keys .. 'state', kept, id)
+end
+
+-- For watchers of concepts. The stream exists only while the collection has one.
+local function report(id)
+  append_to(P .. 'events', STATE, EVENTS_KEPT, id)
+end
+
+local function open_edition(edition, record)
+  call('HSET', prefix(edition) .. 'state', 'record', record)
+  announce(edition, '')
+end
+
+-- The rest of its keys and blobs are cleared later, by whoever sees `deleted`.
+local function close_scope(scope)
+  if scope then
+    call('UNLINK', prefix(scope) .. 'state')
+    call('SADD', ROOT .. 'deleted', scope)
+    call('SREM', ROOT .. 'reextracting', scope)
+  end
+end
+
+-- With no record, the image leaves the edition. A fit that holds its old features becomes stale.
+local function write_features(edition, id, record)
+  local keys = prefix(edition)
+  if record then
+    call('HSET', keys .. 'features', id, record)
+  elseif call('HDEL', keys .. 'features', id) == 0 then
+    return
+  end
+  call('HINCRBY', keys .. 'state', 'churn', 1)
+  if call('SISMEMBER', keys .. 'sampled', id) == 1 then
+    call('HSETNX', keys .. 'state', 'stale', now_ms())
+  end
+  announce(edition, id)
 end
 
 local function dispatch()

@@ -1,13 +1,13 @@
-local LEASE = P .. 'fit-lease'
+local FIT, LEASE, STATUS = E .. 'fit:' .. FIT_VERSION, E .. 'fit-lease', E .. 'state'
 
 -- A sample of the collection for the lease-holder. From here on, removing a sampled image marks
 -- the coming fit as stale.
 function api.begin(owner, lease_ms, size)
-  require_collection()
+  require_collection(true)
   if not call('SET', LEASE, owner, 'NX', 'PX', lease_ms) then return false end
-  local sample = call('HRANDFIELD', P .. 'features', size, 'WITHVALUES')
-  for index = 1, #sample, 2 do call('SADD', P .. 'sampled', sample[index]) end
-  return {sample, call('HLEN', P .. 'features'), call('HGET', STATE, 'churn') or 0}
+  local sample = call('HRANDFIELD', E .. 'features', size, 'WITHVALUES')
+  for index = 1, #sample, 2 do call('SADD', E .. 'sampled', sample[index]) end
+  return {sample, call('HLEN', E .. 'features'), call('HGET', STATUS, 'churn') or 0}
 end
 
 function api.renew(owner, lease_ms)
@@ -16,35 +16,35 @@ end
 
 -- `sample` maps each sampled id to the SHA-1 of the features that the fit was made from.
 function api.publish(owner, fit, size, churn, sample)
-  require_collection()
+  require_collection(true)
   if call('GET', LEASE) ~= owner then return false end
-  call('SET', P .. 'fit', fit)
-  call('UNLINK', LEASE, P .. 'sampled')
-  local stale = call('HGET', STATE, 'stale') or now_ms()
-  call('HDEL', STATE, 'stale')
+  call('SET', FIT, fit)
+  call('UNLINK', LEASE, E .. 'sampled')
+  local stale = call('HGET', STATUS, 'stale') or now_ms()
+  call('HDEL', STATUS, 'stale')
   for id, digest in pairs(cmsgpack.unpack(sample)) do
-    call('SADD', P .. 'sampled', id)
-    if redis.sha1hex(call('HGET', P .. 'features', id) or '') ~= digest then
-      call('HSET', STATE, 'stale', stale)
+    call('SADD', E .. 'sampled', id)
+    if redis.sha1hex(call('HGET', E .. 'features', id) or '') ~= digest then
+      call('HSET', STATUS, 'stale', stale)
     end
   end
-  local name = call('HINCRBY', STATE, 'fits', 1) .. '-' .. owner
-  call('HSET', STATE, 'fit', name, 'fit_size', size, 'fit_churn', churn)
+  local name = call('HINCRBY', STATUS, 'fits', 1) .. '-' .. owner
+  call('HSET', STATUS, 'fit', name, 'fit_size', size, 'fit_churn', churn)
   return name
 end
 
 function api.name()
-  return call('EXISTS', P .. 'fit') == 1 and call('HGET', STATE, 'fit')
+  return call('EXISTS', FIT) == 1 and call('HGET', STATUS, 'fit')
 end
 
 function api.read()
-  return {call('HGET', STATE, 'fit'), call('GET', P .. 'fit')}
+  return {call('HGET', STATUS, 'fit'), call('GET', FIT)}
 end
 
 function api.status()
-  local status = call('HMGET', STATE, 'fit_size', 'fit_churn', 'churn', 'stale')
+  local status = call('HMGET', STATUS, 'fit_size', 'fit_churn', 'churn', 'stale')
   return {
-    call('EXISTS', P .. 'fit'),
+    call('EXISTS', FIT),
     tonumber(status[1] or 0),
     (status[3] or 0) - (status[2] or 0),
     status[4] and now_ms() - status[4],
@@ -52,7 +52,20 @@ function api.status()
 end
 
 function api.hasten()
-  if call('HEXISTS', STATE, 'stale') == 1 then call('HSET', STATE, 'stale', 0) end
+  if call('HEXISTS', STATUS, 'stale') == 1 then call('HSET', STATUS, 'stale', 0) end
+end
+
+function api.dump()
+  local status = api.status()
+  return {api.read(), status[2], status[3], status[4] and 1 or 0, call('SMEMBERS', E .. 'sampled')}
+end
+
+function api.restore(name, fit, size, churn, stale, sampled)
+  call('SET', FIT, fit)
+  for _, id in ipairs(cmsgpack.unpack(sampled)) do call('SADD', E .. 'sampled', id) end
+  local since = (call('HGET', STATUS, 'churn') or 0) - churn
+  call('HSET', STATUS, 'fit', name, 'fits', name:match('^%d+'), 'fit_size', size, 'fit_churn', since)
+  if stale == '1' then call('HSET', STATUS, 'stale', now_ms()) end
 end
 
 return dispatch()

@@ -2,7 +2,7 @@
 -- that is searchable; and `failed`, the latest add if that failed. Adds are numbered as Redis
 -- accepts them. Metadata travels with its add, so that a failed replacement changes nothing.
 
-local IMAGES, METADATA, FEATURES = P .. 'images', P .. 'metadata', P .. 'features'
+local IMAGES, METADATA = P .. 'images', P .. 'metadata'
 local PENDING_ADDS = 100
 
 local function load(id)
@@ -20,8 +20,8 @@ local function list_in(index, id, member)
   if member then call('ZADD', P .. index, 0, id) else call('ZREM', P .. index, id) end
 end
 
-local function save(id, image)
-  image.updated = now_ms()
+local function save(id, image, updated)
+  image.updated = updated or now_ms()
   call('HSET', IMAGES, id, cmsgpack.pack(image))
   list_in('ids', id, true)
   list_in('queued', id, #image.pending > 0)
@@ -43,10 +43,29 @@ local function write_metadata(id, metadata)
   return true
 end
 
--- Counts towards the next fit. A fit that holds features of a departed picture is marked stale.
-local function note_churn(id)
-  call('HINCRBY', STATE, 'churn', 1)
-  if call('SISMEMBER', P .. 'sampled', id) == 1 then call('HSETNX', STATE, 'stale', now_ms()) end
+local function announce_metadata(id)
+  local serving, next = require_collection()
+  announce(serving, id)
+  if next then announce(next, id) end
+end
+
+-- An edition that is being extracted drops the old picture, and gets to the new one later.
+local function set_picture(id, record)
+  local serving, next = require_collection()
+  write_features(serving, id, record)
+  if next then
+    write_features(next, id, false)
+    call(record and 'SADD' or 'SREM', prefix(next) .. 'todo', id)
+  end
+end
+
+local function report_settled(id, outcome)
+  call('HINCRBY', ROOT .. 'totals', outcome, 1)
+  if call('EXISTS', P .. 'events') == 1 then report(id) end
+end
+
+local function enqueue(queue, id, version)
+  call('XADD', queue, '*', 'generation', GENERATION, 'id', id, 'version', version)
 end
 
 local function describe(id)
@@ -54,21 +73,21 @@ local function describe(id)
 end
 
 -- Returns the version under which the add stands. If that is not the caller's, its blob is spare.
-function api.add(request, id, version, digest, metadata, queue)
+function api.add(request, id, version, digest, metadata, queue, most_jobs)
   return once(request, function()
     require_collection()
     local image = load(id) or {pending = {}, created = now_ms()}
     if #image.pending == 0 and image.ready and image.ready.digest == digest then
-      if metadata ~= '' and write_metadata(id, metadata) then announce(id) end
+      if metadata ~= '' and write_metadata(id, metadata) then announce_metadata(id) end
       image.failed = nil
       note_write(image)
       save(id, image)
       return image.ready.version
     end
-    if call('XLEN', queue) >= BACKLOG_IMAGES or #image.pending >= PENDING_ADDS then
+    if call('XLEN', queue) >= tonumber(most_jobs) or #image.pending >= PENDING_ADDS then
       refuse('LIMIT_REACHED', 'too many adds are waiting for a worker; try again later')
     end
-    call('XADD', queue, '*', 'generation', GENERATION, 'id', id, 'version', version)
+    enqueue(queue, id, version)
     image.pending[#image.pending + 1] = {
       version = version,
       digest = digest,
@@ -77,6 +96,27 @@ function api.add(request, id, version, digest, metadata, queue)
     }
     save(id, image)
     return version
+  end)
+end
+
+-- A vector needs no worker, so this adds and commits at once. The first one fixes the size of all.
+function api.put(request, id, version, digest, metadata, record, size)
+  once(request, function()
+    require_collection()
+    local fixed = call('HGET', STATE, 'dimensions') or size
+    if fixed ~= size then
+      refuse('INVALID_ARGUMENT', 'the vector has ' .. size .. ' values, and those of this ' ..
+        'collection have ' .. fixed)
+    end
+    call('HSET', STATE, 'dimensions', size)
+    local image = load(id) or {pending = {}, created = now_ms()}
+    image.ready = {version = version, digest = digest}
+    if metadata ~= '' then write_metadata(id, metadata) end
+    note_write(image)
+    save(id, image)
+    set_picture(id, record)
+    report_settled(id, 'ready')
+    return 1
   end)
 end
 
@@ -95,6 +135,9 @@ local function settle(queue, job, id, version)
 end
 
 function api.commit(queue, job, id, version, features, width, height, seconds)
+  if (call('HGET', STATE, 'edition') or SCOPE) ~= SCOPE then
+    refuse('CONFLICT', 'the collection has another preset now')
+  end
   local image, place = settle(queue, job, id, version)
   if not image then return garbage end
   local add
@@ -106,11 +149,9 @@ function api.commit(queue, job, id, version, features, width, height, seconds)
   if image.ready then discard(image.ready.version, 'jpg') end
   if image.failed and image.failed.number < add.number then image.failed = nil end
   image.ready = {version = version, digest = add.digest, width = 0 + width, height = 0 + height}
-  call('HSET', FEATURES, id, features)
   save(id, image)
-  note_churn(id)
-  announce(id)
-  call('HINCRBY', ROOT .. 'totals', 'ready', 1)
+  set_picture(id, features)
+  report_settled(id, 'ready')
   call('HINCRBYFLOAT', ROOT .. 'totals', 'seconds', seconds)
   return garbage
 end
@@ -125,7 +166,7 @@ function api.fail(queue, job, id, version, reason, message)
   discard(version, 'jpg')
   save(id, image)
   call('SET', P .. 'failure:' .. version, reason .. ' ' .. message, 'EX', RETRY_WINDOW_SECONDS)
-  call('HINCRBY', ROOT .. 'totals', 'failed', 1)
+  report_settled(id, 'failed')
   return garbage
 end
 
@@ -143,7 +184,7 @@ function api.update(request, id, seen_record, seen_metadata, metadata)
     for place, add in ipairs(image.pending) do
       add.metadata = add.metadata and metadata[place + 1]
     end
-    if write_metadata(id, metadata[1]) and image.ready then announce(id) end
+    if write_metadata(id, metadata[1]) and image.ready then announce_metadata(id) end
     note_write(image)
     save(id, image)
     return describe(id)
@@ -151,12 +192,14 @@ function api.update(request, id, seen_record, seen_metadata, metadata)
 end
 
 function api.last_write(request)
+  allow_when_full()
   return once(request, function() return tonumber(call('HGET', STATE, 'writes') or 0) end)
 end
 
 -- With `strict`, one unknown id refuses the whole call. With `written_by`, an image that has had a
 -- later write is spared. Returns the number removed, and the blobs to delete.
 function api.remove(request, ids, strict, written_by)
+  allow_when_full()
   return once(request, function()
     require_collection()
     ids = cmsgpack.unpack(ids)
@@ -168,12 +211,11 @@ function api.remove(request, ids, strict, written_by)
       local image = load(id)
       if image and image.written <= (tonumber(written_by) or math.huge) then
         for _, add in ipairs(image.pending) do discard(add.version, 'original', 'jpg') end
-        for _, key in ipairs({IMAGES, METADATA, FEATURES}) do call('HDEL', key, id) end
+        for _, key in ipairs({IMAGES, METADATA}) do call('HDEL', key, id) end
         for _, index in ipairs({'ids', 'queued', 'failed'}) do list_in(index, id, false) end
         if image.ready then
           discard(image.ready.version, 'jpg')
-          note_churn(id)
-          announce(id)
+          set_picture(id, false)
         end
         removed = removed + 1
       end
@@ -182,11 +224,30 @@ function api.remove(request, ids, strict, written_by)
   end)
 end
 
+-- Called for an edition, it adds each image's features.
 function api.read(ids)
-  require_collection()
+  require_collection(true)
   local found = {}
-  for place, id in ipairs(cmsgpack.unpack(ids)) do found[place] = describe(id) end
+  for place, id in ipairs(cmsgpack.unpack(ids)) do
+    found[place] = describe(id)
+    found[place][3] = SCOPE ~= GENERATION and call('HGET', E .. 'features', id)
+  end
   return found
+end
+
+-- `fields` has each image's id, record, metadata and features in turn.
+function api.restore(fields, queue)
+  require_collection()
+  fields = cmsgpack.unpack(fields)
+  for first = 1, #fields, 4 do
+    local id, packed, metadata, features = unpack(fields, first, first + 3)
+    local image = cmsgpack.unpack(packed)
+    call('HSET', STATE, 'writes', math.max(image.written, call('HGET', STATE, 'writes') or 0))
+    save(id, image, image.updated)
+    if metadata ~= '' then write_metadata(id, metadata) end
+    if features ~= '' then set_picture(id, features) end
+    for _, add in ipairs(image.pending) do enqueue(queue, id, add.version) end
+  end
 end
 
 return dispatch()

@@ -1,0 +1,100 @@
+"""Commands that go to Redis and the blob store directly, with or without a running server."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from tqdm import tqdm
+
+from morelike.cli import options
+from morelike.cli.output import printable, show
+from morelike.core.errors import FailedPreconditionError
+
+if TYPE_CHECKING:
+    from morelike.state.state import State
+
+
+@contextmanager
+def _opened(
+    data: Path, redis_url: str | None, blobs: str | None, new: bool = False
+) -> "Iterator[State]":
+    """The embedded Redis runs for the while, unless a server has it running."""
+    from morelike.engine.embedded import EmbeddedRedis
+    from morelike.engine.folder import DataFolder
+    from morelike.state.state import State
+
+    folder = DataFolder(data)
+    with ExitStack() as parts:
+        if not redis_url:
+            if folder.is_in_use() or not new:
+                redis_url = folder.running_redis_url()
+            if not redis_url or not folder.is_in_use():
+                redis = EmbeddedRedis(folder.redis, [parts.enter_context(folder.locked())])
+                parts.callback(redis.stop)
+                folder.announce_redis(redis_url := redis.url)
+        state = State(redis_url, blobs or folder.blobs_url)
+        parts.enter_context(closing(state.database))
+        state.check()
+        yield state
+
+
+def _copy(name: str, file: Path, as_json: bool, storage: dict[str, Any]) -> None:
+    from morelike.engine import backup
+
+    run = backup.restore if name == "Restored" else backup.back_up
+    bar = tqdm(unit=" items", disable=None, leave=False)
+    with _opened(**storage, new=run is backup.restore) as state, bar:
+        try:
+            counts = run(state, file, bar.update)
+        except OSError as error:
+            raise FailedPreconditionError(f"cannot use {file}: {error.strerror}") from None
+    line = (
+        f"{name} {counts.collections} collections, with {counts.images} images and "
+        f"{counts.sessions} sessions and concepts"
+    )
+    show(as_json, counts, [line])
+
+
+@click.command(cls=options.Command)
+@click.argument("file", type=options.FILE)
+@options.storage
+@options.as_json
+def backup(file: Path, as_json: bool, **storage: Any) -> None:
+    """Save every collection with its images, sessions and concepts, while the service runs."""
+    _copy("Saved", file, as_json, storage)
+
+
+@click.command(cls=options.Command)
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.storage
+@options.as_json
+def restore(file: Path, as_json: bool, **storage: Any) -> None:
+    """Restore a backup. It refuses to touch a collection that exists."""
+    _copy("Restored", file, as_json, storage)
+
+
+@click.command(cls=options.Command)
+@click.option("--remove", is_flag=True, help="Delete the orphans.")
+@click.option("--unknown", is_flag=True, help="Count the blobs of unknown collections as orphans.")
+@options.storage
+@options.as_json
+def check(remove: bool, unknown: bool, as_json: bool, **storage: Any) -> None:
+    """Find blobs that no image needs, and images that lack one. Uploads in flight are spared.
+
+    It exits with status 1 if an image lacks its blob.
+    """
+    from morelike.engine.orphans import check_blobs
+
+    with _opened(**storage) as state:
+        found = check_blobs(state, remove, unknown)
+    lines = [printable(f"missing: {id} in {collection}") for collection, id in found.missing]
+    lines += [f"left alone: {name}, of no collection in this Redis" for name in found.unknown]
+    verb = "removed" if remove else "found; --remove deletes them" if found.orphans else "found"
+    show(as_json, found, [*lines, f"{len(found.orphans)} orphaned blobs {verb}"])
+    if found.missing:
+        raise click.exceptions.Exit(1)
+
+
+COMMANDS = (backup, restore, check)

@@ -1,0 +1,143 @@
+"""The console's server. It decides nothing: each call goes on to gRPC, with the browser's key."""
+
+import ipaddress
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
+from importlib import resources
+from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+import grpc
+from google.protobuf import json_format
+from google.protobuf.message_factory import GetMessageClass
+
+from morelike.core import limits
+from morelike.core.errors import (
+    InvalidArgumentError,
+    LimitError,
+    MorelikeError,
+    NotFoundError,
+    PermissionDeniedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from morelike.core.keys import Keyring
+from morelike.server.web import Tls, WebServer
+from morelike.v1 import collections_pb2, concepts_pb2, images_pb2, retrieval_pb2
+from morelike.wire.errors import error_of
+
+_THREADS = 8
+_CALL_SECONDS = 120
+_BODY_BYTES = limits.MESSAGE_BYTES * 4 // 3
+_METHODS = {
+    f"/rpc/{method.name}": method
+    for module in (collections_pb2, concepts_pb2, images_pb2, retrieval_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+    if not method.server_streaming
+}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_STATUSES = {
+    InvalidArgumentError: HTTPStatus.BAD_REQUEST,
+    UnauthenticatedError: HTTPStatus.UNAUTHORIZED,
+    PermissionDeniedError: HTTPStatus.FORBIDDEN,
+    NotFoundError: HTTPStatus.NOT_FOUND,
+    LimitError: HTTPStatus.TOO_MANY_REQUESTS,
+    UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    MorelikeError: HTTPStatus.CONFLICT,
+}
+_HEADERS = [
+    (
+        "Content-Security-Policy",
+        "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    ),
+    ("Cross-Origin-Opener-Policy", "same-origin"),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("Referrer-Policy", "same-origin"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Cache-Control", "no-store"),
+]
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    return False
+
+
+class _Console:
+    def __init__(self, channel: grpc.Channel, keyring: Keyring) -> None:
+        self._channel = channel
+        self._keyring = keyring
+        folder = resources.files("morelike.console") / "static"
+        self._files = {f"/{file.name}": file.read_bytes() for file in folder.iterdir()}
+
+    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        status = HTTPStatus.OK
+        try:
+            kind, body = self._answer(environ)
+        except MorelikeError as error:
+            status = next(code for sort, code in _STATUSES.items() if isinstance(error, sort))
+            kind = "application/json"
+            body = json.dumps({"reason": error.reason, "message": str(error)}).encode()
+        own = [("Content-Type", f"{kind}; charset=utf-8"), ("Content-Length", str(len(body)))]
+        start(f"{status.value} {status.phrase}", _HEADERS + own)
+        return [body]
+
+    def _answer(self, environ: WSGIEnvironment) -> tuple[str, bytes]:
+        host, path = environ.get("HTTP_HOST", ""), environ["PATH_INFO"]
+        # Another site can point a name of its own at this machine. A key makes that useless.
+        if not (self._keyring.required or _is_loopback(host)):
+            raise PermissionDeniedError("without API keys, open the console at 127.0.0.1")
+        path = "/index.html" if path == "/" else path
+        if environ["REQUEST_METHOD"] in ("GET", "HEAD") and path in self._files:
+            return _TYPES[path.rpartition(".")[2]], self._files[path]
+        if environ["REQUEST_METHOD"] != "POST" or path not in _METHODS:
+            raise NotFoundError("the console has no such page")
+        # A browser sends JSON to another origin only after asking, and nothing here says yes.
+        is_json = environ.get("CONTENT_TYPE", "").startswith("application/json")
+        if not is_json or environ.get("HTTP_ORIGIN", f"//{host}").partition("//")[2] != host:
+            raise PermissionDeniedError("only the console's own page may call it, and only in JSON")
+        return "application/json", self._forward(path, environ)
+
+    def _forward(self, path: str, environ: WSGIEnvironment) -> bytes:
+        method, authorization = _METHODS[path], environ.get("HTTP_AUTHORIZATION", "")
+        self._keyring.identify(authorization)  # Before a large body is read.
+        try:
+            request = json_format.Parse(
+                environ["wsgi.input"].read(), GetMessageClass(method.input_type)()
+            )
+        except (json_format.ParseError, UnicodeError):
+            raise InvalidArgumentError(f"the body is not a {method.input_type.name}") from None
+        call = self._channel.unary_unary(
+            f"/{method.containing_service.full_name}/{method.name}",
+            type(request).SerializeToString,
+            GetMessageClass(method.output_type).FromString,
+        )
+        headers = (("authorization", authorization),) if self._keyring.required else ()
+        try:
+            response = call(request, timeout=_CALL_SECONDS, metadata=headers)
+        except grpc.RpcError as failure:
+            raise error_of(failure, "its own port") from None
+        text = json_format.MessageToJson(
+            response, indent=None, always_print_fields_with_no_presence=True
+        )
+        return text.encode()
+
+
+@contextmanager
+def running_console(
+    address: str, keyring: Keyring, host: str, port: int, tls: Tls | None
+) -> Iterator[str]:
+    """Serve the console for the gRPC server at `address`. Gives its URL."""
+    options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+    with grpc.insecure_channel(address, options) as channel:
+        console = _Console(channel, keyring)
+        with closing(
+            WebServer(console, host, port, "--console-port", _THREADS, _BODY_BYTES, tls)
+        ) as web:
+            yield web.url

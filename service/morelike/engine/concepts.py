@@ -1,0 +1,133 @@
+"""Concepts: sessions that are kept under a name, with a threshold."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from morelike.core.concepts import ConceptInfo, Verdict
+from morelike.core.errors import FailedPreconditionError, InvalidArgumentError
+from morelike.core.names import concept_name, parse_concept_name
+from morelike.core.resources import Example, Words
+from morelike.core.tables import Array, every_row, take
+from morelike.engine.concept_files import decode_concept, encode_concept
+from morelike.engine.examples import Examples
+from morelike.engine.fitting import placed
+from morelike.engine.replica import Replica
+from morelike.engine.replicas import Replicas
+from morelike.engine.teaching import Opened, Teacher
+from morelike.engine.tokens import decode_token, encode_token
+from morelike.learning.calibration import calibrated_threshold
+from morelike.state.sessions import Label, SessionState, concept_id
+from morelike.state.state import State
+
+_IMPORT_SECONDS = 600
+
+
+def threshold_of(concept: SessionState, override: float | None) -> float:
+    if override is not None and not math.isfinite(override):
+        raise InvalidArgumentError(f"a threshold must be a finite number, not {override}")
+    return concept.threshold if override is None else override
+
+
+def concept_info(concept: SessionState) -> ConceptInfo:
+    signs = [label.sign for label in concept.labels()]
+    return ConceptInfo(
+        name=concept.public_id,
+        version=concept.version,
+        threshold=concept.threshold,
+        calibrated=concept.calibrated,
+        saved=concept.created,
+        relevant=signs.count(1),
+        irrelevant=signs.count(-1),
+    )
+
+
+class Concepts:
+    """A `threshold` of None is the calibrated one."""
+
+    def __init__(
+        self, state: State, replicas: Replicas, examples: Examples, teacher: Teacher
+    ) -> None:
+        self._state = state
+        self._replicas = replicas
+        self._examples = examples
+        self._teacher = teacher
+
+    def save(
+        self, opened: Opened, name: str, threshold: float | None, replace: bool, request_id: str
+    ) -> ConceptInfo:
+        replica, session = opened
+        concept_name(replica.collection.name, name)
+        labels = session.labels()
+        if not any(label.sign > 0 for label in labels):
+            raise FailedPreconditionError("a concept needs a relevant label; give one first")
+        calibrated = threshold is None
+        line = self._calibrate(opened, labels) if calibrated else threshold_of(session, threshold)
+        saved = self._state.sessions.save(
+            replica.collection.edition, session, name, line, calibrated, replace, request_id
+        )
+        return concept_info(saved)
+
+    def page(self, collection: str, size: int, token: str) -> tuple[list[ConceptInfo], str]:
+        record, sessions = self._state.collections.get(collection), self._state.sessions
+        last = decode_token(token, record.generation, str) if token else ""
+        names = [name for name in sessions.concept_names(record.generation) if name > last]
+        found = sessions.living(record.edition, map(concept_id, names[:size]))
+        more = encode_token(record.generation, names[size - 1]) if len(names) > size else ""
+        return list(map(concept_info, found)), more
+
+    def delete(self, name: str, request_id: str) -> None:
+        collection, own = parse_concept_name(name)
+        self._teacher.delete(collection, concept_id(own), request_id)
+
+    def apply(self, name: str, example: Example, threshold: float | None) -> Verdict:
+        if isinstance(example.content, Words):
+            raise InvalidArgumentError(
+                "a concept is applied to a picture or a vector, not to words"
+            )
+        replica, concept = opened = self._teacher.concept(name)
+        line = threshold_of(concept, threshold)
+        [label] = self._examples.labels(replica, [example])
+        record = label.record or self._state.images.features(replica.collection.edition, label.id)
+        with self._teacher.ranker(opened) as ranker:
+            image = placed(replica.preset, ranker.view, [Label(label.id, 0, record)])
+            score = float(ranker.model.score(image, every_row(image))[0])
+        return Verdict(score, score > line, line, concept.version, ranker.view.fit.name)
+
+    def export(self, name: str) -> bytes:
+        replica, concept = self._teacher.concept(name)
+        threshold = None if concept.calibrated else concept.threshold
+        return encode_concept(replica.preset, self._size(replica), threshold, concept.labels())
+
+    def load(
+        self, collection: str, name: str, data: bytes, replace: bool, request_id: str
+    ) -> ConceptInfo:
+        """Import an exported concept, by way of a session that is deleted again."""
+        replica, _ = self._replicas.current(collection)
+        file = decode_concept(data, replica.preset, self._size(replica))
+        if not file.labels:
+            raise InvalidArgumentError("the exported concept has no label")
+        record, sessions = replica.collection, self._state.sessions
+        session = sessions.create(record.edition, "\0import", "", _IMPORT_SECONDS, file.labels, "")
+        try:
+            return self.save(Opened(replica, session), name, file.threshold, replace, request_id)
+        finally:
+            sessions.delete(record.generation, session.id, "")
+
+    def _size(self, replica: Replica) -> int:
+        return self._state.collections.describe(replica.collection.generation).dimensions
+
+    def _calibrate(self, opened: Opened, labels: Sequence[Label]) -> float:
+        preset, view = opened.replica.preset, opened.replica.view(opened.session.head)
+        words = [label.record for label in labels if label.text]
+        images = [label for label in labels if not label.text]
+        signs = np.array([label.sign for label in images])
+        with self._teacher.cores:
+            table = placed(preset, view, images)
+
+            def held_out(taught: Array, scored: Array) -> Array:
+                known = take(table, taught), signs[taught]
+                return preset.learner.learn(view.fit.arrays, *known, words).score(table, scored)
+
+            return calibrated_threshold(signs, held_out)

@@ -1,0 +1,75 @@
+"""Why a session ranks as it does, and why one image has its score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from morelike.core.explanations import BaseKernel, Match, ResultExplanation, SessionExplanation
+from morelike.core.metadata import check_text
+from morelike.core.resources import Box
+from morelike.engine.fitting import placed
+from morelike.engine.teaching import Opened, Teacher
+from morelike.learning.alignment import alignments
+from morelike.learning.base import CodewordKernel
+from morelike.learning.learner import Model, Part
+from morelike.state.sessions import Label
+from morelike.state.state import State
+
+_ALIGNED_LABELS = 256
+
+
+def _base_kernels(opened: Opened, model: Model) -> Iterator[tuple[Part, list[BaseKernel]]]:
+    """A part's weight is its share of the learned kernel's trace on the training images."""
+    labels = [label for label in opened.session.labels() if not label.text]
+    if len(labels) > model.training.labelled:  # An opening model has the relevant ones alone.
+        labels = [label for label in labels if label.sign > 0]
+    traces = [p.gain * float(p.kernel.compare(p.support, p.support).trace()) for p in model.parts]
+    for part, trace in zip(model.parts, traces, strict=True):
+        kernel, bases, found = part.kernel, part.kernel.bases(), []
+        share = trace / sum(traces) if any(traces) else 1 / len(traces)
+        scale = share / sum(basis.weight for basis in bases)
+        for basis in bases:
+            image_id, box = "", None
+            if isinstance(kernel, CodewordKernel) and basis.source is not None:
+                source = labels[basis.source]
+                region = kernel.region(opened.replica.preset.table([source.record]), basis.centre)
+                image_id, box = source.id, Box(*region.tolist()).within(source.box)
+            weight = float(scale * basis.weight)
+            found.append(BaseKernel(kernel.name, weight, basis.label, image_id, box))
+        yield part, found
+
+
+class Explainer:
+    def __init__(self, state: State, teacher: Teacher) -> None:
+        self._state = state
+        self._teacher = teacher
+
+    def session(self, opened: Opened) -> SessionExplanation:
+        with self._teacher.ranker(opened) as ranker:
+            model = ranker.model
+            kernels = [kernel for _, found in _base_kernels(opened, model) for kernel in found]
+            rows, alignment = model.training.some_rows(_ALIGNED_LABELS, 0), 0.0
+            if len(set(signs := model.training.signs[rows])) > 1:
+                gram = model.gram(rows, ranker.view.images, rows[:0])
+                alignment = float(alignments(gram[None], signs)[0])
+        return SessionExplanation(sorted(kernels, key=lambda k: -k.weight), alignment)
+
+    def result(self, opened: Opened, id: str) -> ResultExplanation:
+        preset = opened.replica.preset
+        record = self._state.images.features(opened.replica.collection.edition, check_text(id))
+        stored, first = preset.table([record]), np.zeros(1, np.int64)
+        with self._teacher.ranker(opened) as ranker:
+            model = ranker.model
+            image = placed(preset, ranker.view, [Label(id, 0, record)])
+            shares = {name: float(term(image, first)[0]) for name, term in model.terms.items()}
+            matches = []
+            for (kernel, gain, support, alphas), codewords in _base_kernels(opened, model):
+                if isinstance(kernel, CodewordKernel):
+                    found = kernel.matches(image, 0, support, gain * alphas)
+                    for codeword, centre, strength, share in zip(codewords, *found, strict=True):
+                        if strength > 0:
+                            box = Box(*kernel.region(stored, centre).tolist())
+                            matches.append(Match(codeword, box, float(strength), float(share)))
+            score = float(model.score(image, first)[0])
+        matches.sort(key=lambda match: -match.share)
+        return ResultExplanation(score, shares | {"bias": model.bias}, matches)

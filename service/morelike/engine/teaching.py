@@ -1,0 +1,121 @@
+"""Opening sessions and concepts, and learning their models."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from cachetools import TTLCache
+
+from morelike.core.names import parse_concept_name, parse_session_name, session_name
+from morelike.core.processes import core_count
+from morelike.core.resources import SessionInfo
+from morelike.engine.fitting import learn_from
+from morelike.engine.ranker import Ranker
+from morelike.engine.replica import Replica
+from morelike.engine.replicas import Replicas
+from morelike.learning.learner import Model
+from morelike.state.sessions import SessionState, concept_id, session_id
+from morelike.state.state import State
+
+_CACHED_LABELS = 75_000
+_CACHED_SECONDS = 600
+_LABELS_WORTH_OF_OVERHEAD = 200
+
+# (edition, id, what is known of it) -> its state now
+Fetch = Callable[[str, str, SessionState | None], SessionState]
+
+
+class Opened(NamedTuple):
+    """A session or a concept."""
+
+    replica: Replica
+    session: SessionState
+
+    def info(self) -> SessionInfo:
+        session = self.session
+        labels = [label for label in session.labels() if label.id]
+        return SessionInfo(
+            name=session_name(self.replica.collection.name, session.public_id),
+            user=session.user,
+            etag=session.etag,
+            created=session.created,
+            expires=session.expires,
+            relevant=[label.id for label in labels if label.sign > 0],
+            irrelevant=[label.id for label in labels if label.sign < 0],
+        )
+
+
+class _Cached(NamedTuple):
+    """A session's log, and the model of its first `length` entries under one fit."""
+
+    session: SessionState
+    length: int = 0
+    fit: str = ""
+    model: Model | None = None
+
+
+class Teacher:
+    """A model is a function of a session's log and the fit, so any server can learn it again."""
+
+    def __init__(
+        self, state: State, replicas: Replicas, on_learned: Callable[[str, float], None]
+    ) -> None:
+        """`on_learned` is told the preset and the seconds of each model that is learned."""
+        self._state = state
+        self._replicas = replicas
+        self._on_learned = on_learned
+        self._lock = threading.Lock()
+        self._cache: TTLCache[tuple[str, str], _Cached] = TTLCache(
+            _CACHED_LABELS,
+            _CACHED_SECONDS,
+            getsizeof=lambda cached: len(cached.session.log) + _LABELS_WORTH_OF_OVERHEAD,
+        )
+        # More threads than cores would only fight for the interpreter, and starve health checks.
+        self.cores = threading.Semaphore(core_count())
+
+    def session(self, owner: str, name: str, fetch: Fetch | None = None) -> Opened:
+        collection, id = parse_session_name(name)
+        return self._open(collection, session_id(owner, id), fetch or self._state.sessions.read)
+
+    def concept(self, name: str) -> Opened:
+        collection, own = parse_concept_name(name)
+        return self._open(collection, concept_id(own), self._state.sessions.read)
+
+    @contextmanager
+    def ranker(self, opened: Opened, length: int | None = None) -> Iterator[Ranker]:
+        """With the model of the first `length` entries of the log. It holds a core meanwhile."""
+        replica, session = opened
+        length = len(session.log) if length is None else length
+        view, key = replica.view(session.head), (replica.collection.edition, session.id)
+        with self.cores:
+            with self._lock:
+                cached = self._cache.get(key) or _Cached(session)
+            held = cached.session.stamp, cached.length, cached.fit
+            if (model := cached.model) is None or held != (session.stamp, length, view.fit.name):
+                started = time.perf_counter()
+                model = learn_from(replica.preset, view, session.labels(length))
+                self._on_learned(replica.preset.name, time.perf_counter() - started)
+                with self._lock:
+                    self._cache[key] = _Cached(session, length, view.fit.name, model)
+            yield Ranker(replica.preset.learner, model, view)
+
+    def delete(self, collection: str, id: str, request_id: str) -> None:
+        record = self._state.collections.get(collection)
+        self._state.sessions.delete(record.generation, id, request_id)
+        with self._lock:
+            self._cache.pop((record.edition, id), None)
+
+    def forget_unused(self) -> None:
+        with self._lock:
+            self._cache.expire()
+
+    def _open(self, collection: str, id: str, fetch: Fetch) -> Opened:
+        def read(replica: Replica) -> Opened:
+            with self._lock:
+                cached = self._cache.get((replica.collection.edition, id))
+            known = cached.session if cached else None
+            return Opened(replica, fetch(replica.collection.edition, id, known))
+
+        return self._replicas.using(collection, read)

@@ -1,0 +1,70 @@
+"""Transformers as OpenVINO graphs, built straight from a publisher's weights."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+
+from morelike.core.tables import Array
+
+# OpenVINO reports usage when it is imported, unless this module cannot be found.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+__all__ = ["Layers", "compiled", "ops", "patches_of"]
+
+_HEAD_WIDTH = 64
+
+
+def compiled(output: Any, inputs: Sequence[Any], threads: int) -> Any:
+    """An inference request. It computes in bfloat16 where the processor has that."""
+    settings = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    model = openvino.Model([output], list(inputs))
+    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+
+
+def patches_of(pixels: Array, side: int) -> Array:
+    """From (height, width, 3) to (1, patches, 3 side²), in the order of a convolution's weights."""
+    rows, columns = len(pixels) // side, pixels.shape[1] // side
+    cut = pixels.reshape(rows, side, columns, side, 3).transpose(0, 2, 4, 1, 3)
+    return cut.reshape(1, rows * columns, -1)
+
+
+class Layers:
+    """Layers by the names of their weights below `prefix`. Tokens have shape (1, n, width)."""
+
+    def __init__(self, path: Path, prefix: str = "") -> None:
+        with safe_open(path, "numpy") as file:
+            names = [name for name in file.offset_keys() if name.startswith(prefix)]
+            self.weights = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+
+    def linear(self, x: Any, name: str, gain: Array | float = 1.0) -> Any:
+        bias = self.weights[f"{name}.bias"]
+        matrix = self.weights[f"{name}.weight"].reshape(len(bias), -1)
+        scaled = matrix * np.reshape(gain, (-1, 1)).astype(np.float32)
+        return ops.add(ops.matmul(x, scaled, False, True), bias * gain)
+
+    def normed(self, x: Any, name: str) -> Any:
+        unit = ops.mvn(x, np.array([2]), True, 1e-6, "inside_sqrt")
+        scaled = ops.multiply(unit, self.weights[f"{name}.weight"])
+        return ops.add(scaled, self.weights[f"{name}.bias"])
+
+    def attention(self, asking: Any, x: Any, names: Sequence[str]) -> Any:
+        """`names` are the projections to queries, keys and values."""
+        width = len(self.weights[f"{names[0]}.bias"])
+        swap = np.array([0, 2, 1, 3])
+        split = np.array([1, -1, width // _HEAD_WIDTH, _HEAD_WIDTH])
+        heads = [
+            ops.transpose(ops.reshape(self.linear(source, name), split, False), swap)
+            for source, name in zip((asking, x, x), names, strict=True)
+        ]
+        mixed = ops.transpose(ops.scaled_dot_product_attention(*heads), swap)
+        return ops.reshape(mixed, np.array([1, -1, width]), False)
+
+    def perceptron(self, x: Any, name: str, gelu: str, gain: Array | float = 1.0) -> Any:
+        return self.linear(ops.gelu(self.linear(x, f"{name}.fc1"), gelu), f"{name}.fc2", gain)

@@ -1,0 +1,34 @@
+"""A caller's own embeddings, in place of pictures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from morelike.core import limits
+from morelike.core.errors import InvalidArgumentError
+from morelike.features.base import Extractor, FeatureSet, Runtime
+from morelike.features.rotation import rotated_bytes
+
+# Up to this many dimensions every cosine is kept. A longer vector is projected.
+WIDTH = 1536
+
+
+def record_of(values: Sequence[float]) -> bytes:
+    vector = np.array(values, np.float64)
+    if not 2 <= len(vector) <= limits.VECTOR_DIMENSIONS:
+        raise InvalidArgumentError(
+            f"a vector has 2 to {limits.VECTOR_DIMENSIONS} values, and this one has {len(vector)}"
+        )
+    if not np.isfinite(vector).all():
+        place = np.isfinite(vector).argmin()
+        raise InvalidArgumentError(f"value {place} of the vector is {vector[place]}, not finite")
+    if not vector.any():
+        raise InvalidArgumentError("the vector is all zeros, so it has no direction to compare")
+    return rotated_bytes(vector / np.abs(vector).max(), WIDTH).tobytes()
+
+
+def _build(_: Runtime) -> Extractor:
+    raise InvalidArgumentError("a collection with preset 'vectors' takes vectors, not pictures")
+
+
+VECTORS = FeatureSet(name="vectors", version=1, fields=(("vector", "i1", (WIDTH,)),), build=_build)

@@ -1,0 +1,22 @@
+"""The default preset, with a second network that lets a session start from words."""
+
+from dataclasses import replace
+
+from morelike.features.meaning import MEANING
+from morelike.learning.base import Group
+from morelike.learning.linear import keep_all
+from morelike.learning.pools.meaning import MeaningPool, WordsPrior
+from morelike.presets import default
+from morelike.presets.base import Preset
+
+_LEARNER = default.PRESET.learner
+
+PRESET = Preset(
+    name="text",
+    feature_sets=(*default.PRESET.feature_sets, MEANING),
+    learner=replace(
+        _LEARNER,
+        groups=(*_LEARNER.groups, Group((MeaningPool(weight=0.3),), keep_all)),
+        reader=WordsPrior(),
+    ),
+)

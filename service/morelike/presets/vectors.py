@@ -1,0 +1,32 @@
+"""The default preset's global and spectral kernels, on a caller's own embeddings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from morelike.core.tables import Array, Table, unit
+from morelike.features.vectors import VECTORS
+from morelike.learning.base import Group
+from morelike.learning.linear import keep_all
+from morelike.learning.pools.spectral import SpectralPool
+from morelike.learning.pools.summary import SummaryPool
+from morelike.presets import default
+from morelike.presets.base import Preset
+
+
+def _one_part(images: Table) -> Array:
+    return unit(images["vector"].astype(np.float32))[:, None]
+
+
+_SUMMARY = SummaryPool(weight=0.75, width=384, parts=_one_part, shares=(1.0,))
+
+PRESET = Preset(
+    name="vectors",
+    feature_sets=(VECTORS,),
+    learner=replace(
+        default.PRESET.learner,
+        groups=(Group((_SUMMARY, SpectralPool(weight=0.25)), keep_all),),
+        weighers=(),
+    ),
+    takes_vectors=True,
+)

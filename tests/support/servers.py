@@ -1,0 +1,104 @@
+"""Other people's servers, on loopback and private to a test."""
+
+import json
+import shutil
+import subprocess
+
+import fsspec
+import pytest
+import redis
+
+from morelike.core.processes import Child
+from morelike.engine.embedded import server_program
+from support.processes import eventually, free_port
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+
+class Daemon:
+    def __init__(self, folder, *command):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self._command = folder, list(map(str, command))
+        self.start()
+
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            self.child = Child(self._command, cwd=self.folder, stdout=log, stderr=subprocess.STDOUT)
+        eventually(self._is_up)
+
+    def kill(self):
+        self.child.stop()
+
+    def answers(self):
+        raise NotImplementedError
+
+    def _is_up(self):
+        assert self.child.running, (self.folder / "log").read_text()
+        try:
+            return self.answers()
+        except (OSError, redis.ConnectionError):
+            return False
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Redis(Daemon):
+    """Durable, unless later lines of configuration say otherwise."""
+
+    def __init__(self, folder, *lines, flags=()):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis.from_url(self.url, protocol=2)
+        usual = ["appendonly yes", "appendfsync always", 'save ""'] * (not flags)
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = ["bind 127.0.0.1", f"port {self.port}", *usual, *lines, ""]
+        (folder / "conf").write_text("\n".join(settings))
+        super().__init__(folder, server_program(), folder / "conf", *flags)
+
+    def answers(self):
+        return self.client.ping()
+
+
+class Seaweed(Daemon):
+    """An S3 server with one bucket. `env` holds what a client needs to reach it, and only it."""
+
+    def __init__(self, folder):
+        ports = {
+            f"-{part}.port{kind}": free_port()
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        }
+        self.url = "s3://pictures/morelike"
+        self.env = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['-s3.port']}",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test-secret",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        self.files = fsspec.filesystem(
+            "s3",
+            endpoint_url=self.env["AWS_ENDPOINT_URL"],
+            key="test",
+            secret="test-secret",
+            client_kwargs={"region_name": "us-east-1"},
+            use_listings_cache=False,
+        )
+        credentials = [{"accessKey": "test", "secretKey": "test-secret"}]
+        folder.mkdir()
+        identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        flags = "-ip=127.0.0.1 -dir=. -s3 -s3.config=s3.json -s3.port.iceberg=0 -volume.max=20"
+        flags += " -master.telemetry=false -master.volumeSizeLimitMB=64"
+        named = (f"{name}={port}" for name, port in ports.items())
+        super().__init__(folder, program("weed"), "server", *flags.split(), *named)
+        self.files.mkdir("pictures")
+
+    def answers(self):
+        return "Start Seaweed S3 API Server" in (self.folder / "log").read_text()
