@@ -76,9 +76,9 @@ class Learner:
     """Pure functions of their arguments, safe to call from many threads.
 
     `background` images of the sample join each training set as weak negatives. `opening`, if
-    given, makes the model for as long as the training set has no negative, or no kernel is chosen. Without a `sketch`,
-    every image is scored exactly, however many there are. `reader` turns embedded words, and
-    the background, into a prior.
+    given, makes the model for as long as the training set has no negative, or no kernel is chosen.
+    Without a `sketch`, every image is scored exactly, however many there are. `reader` turns
+    embedded words, and the background, into a prior.
     """
 
     groups: Sequence[Group[Any]]

@@ -44,7 +44,7 @@ class WordsPrior:
     Words alone put the boundary `boundary` deviations above the mean.
     """
 
-    slope: float = 0.3
+    slope: float = 0.2
     boundary: float = 2.0
 
     def __call__(self, records: list[bytes], background: Table) -> Prior:

@@ -1,0 +1,47 @@
+"""Large collections of the default preset, made by mixing and perturbing real feature sets."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from morelike.core.tables import Array
+from morelike.features.palette import COLOURS
+from morelike.features.tokens import CENTRES
+from morelike.presets import load_preset
+
+BATCH = 1000
+_MOST_FROM_SECOND = 0.45
+_PERTURBED = 0.12
+
+
+def parents(size: int, real: int) -> Array:
+    """For each mixture, the real image that it mostly is. A longer list starts like a shorter."""
+    return np.random.default_rng(1).integers(real, size=size)
+
+
+def mixtures(records: Sequence[bytes], size: int) -> Iterator[list[bytes]]:
+    """Batches of records.
+
+    Each takes up to 45% of its centres, colours and class token from a second real image. Then 12%
+    of the bytes of its centres, and as much of its class token, come from a third.
+    """
+    real = np.frombuffer(b"".join(records), load_preset("default").layout)
+    random = np.random.default_rng(2)
+    masks = random.random((997, *real["token_centres"].shape[1:])) < _PERTURBED
+    for chosen in np.split(parents(size, len(real)), range(BATCH, size, BATCH)):
+        mixed = real[chosen]
+        second, third = real[random.integers(len(real), size=(2, len(mixed)))]
+        share = random.uniform(0, _MOST_FROM_SECOND, (len(mixed), 1))
+        for count, fields in (
+            (CENTRES, ("token_centres", "token_boxes")),
+            (COLOURS, ("palette", "palette_shares")),
+        ):
+            swapped = random.random((len(mixed), count)) < share
+            for field in fields:
+                mixed[field][swapped] = second[field][swapped]
+        noisy = masks[random.integers(len(masks), size=len(mixed))]
+        mixed["token_centres"] = np.where(noisy, third["token_centres"], mixed["token_centres"])
+        token = (1 - share) * mixed["class_token"] + share * second["class_token"]
+        token += _PERTURBED * third["class_token"]
+        mixed["class_token"] = np.rint(token * 127 / np.abs(token).max(axis=1, keepdims=True))
+        yield [record.tobytes() for record in mixed]
