@@ -1,18 +1,16 @@
 """What a changing collection costs in MAP, against one built afresh from the same images.
 
-    python -m benchmarks.drift LABELLED_FOLDER OTHER_LABELLED_FOLDER
-
 Both collections get the same labels: those that the changing one asks for. The changing one is
 always scored under the stalest fit that a worker would leave in place.
 """
 
-import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.figures import Row
 from morelike.core import limits
 from morelike.core.resources import Change
 from morelike.core.tables import Array
@@ -27,7 +25,12 @@ from morelike.store.store import Store
 Records = Mapping[str, bytes]
 # For each round, the changing collection and the fresh one.
 Stages = Iterator[tuple[Store, Store]]
-NAMES = ("default", "codewords", "multimodal")
+# A preset, the photos that it is judged on, and those that its collection may begin as.
+TRIALS = (
+    ("default", "voc2007", "corel30"),
+    ("codewords", "voc2007", "corel30"),
+    ("multimodal", "corel30", "voc2007"),
+)
 PLAN = Plan(sessions=5)
 
 
@@ -92,22 +95,18 @@ def compare(preset: Preset, dataset: Dataset, records: Records, stages: Stages) 
     return np.array(table)
 
 
-def main(folder: Path, other: Path) -> None:
-    dataset, records = described(folder, NAMES, default_cache())
-    _, others = described(other, NAMES, default_cache())
-    print("| preset | change | MAP, changing | MAP, afresh | gap | gap in the worst round |")
-    for name in NAMES:
-        preset, own = load_preset(name), records[name]
+def run(data: Path) -> Iterator[Row]:
+    for name, folder, other in TRIALS:
+        preset = load_preset(name)
+        dataset, records = described(data / folder, [name], default_cache())
+        _, others = described(data / other, [name], default_cache())
         scenarios = {
-            "a fifth replaced each round": replaced(preset, own),
-            f"began as {other.name}": filled(preset, own, others[name]),
+            "a fifth replaced each round": replaced(preset, records[name]),
+            f"began as {other}": filled(preset, records[name], others[name]),
         }
         for title, stages in scenarios.items():
-            table = compare(preset, dataset, own, stages)
+            table = compare(preset, dataset, records[name], stages)
             changing, fresh = table.mean(axis=0)
-            gaps = f"{changing - fresh:+.1f} | {np.min(table[:, 0] - table[:, 1]):+.1f}"
-            print(f"| `{name}` | {title} | {changing:.1f} | {fresh:.1f} | {gaps} |", flush=True)
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+            worst = np.min(table[:, 0] - table[:, 1])
+            measured = f"{changing:.1f}, and {fresh:.1f} afresh; {worst:+.1f} in the worst round"
+            yield Row(f"`{name}` on {folder}, {title}", measured, "within 1", worst >= -1)

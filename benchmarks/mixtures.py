@@ -1,4 +1,4 @@
-"""Large collections of the default preset, made by mixing and perturbing real feature sets."""
+"""Large collections, made by mixing and perturbing real feature sets."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from morelike.features.palette import COLOURS
 from morelike.features.tokens import CENTRES
 from morelike.presets import load_preset
 
-BATCH = 1000
+_BATCH = 1000
 _MOST_FROM_SECOND = 0.45
 _PERTURBED = 0.12
 
@@ -19,16 +19,16 @@ def parents(size: int, real: int) -> Array:
     return np.random.default_rng(1).integers(real, size=size)
 
 
-def mixtures(records: Sequence[bytes], size: int) -> Iterator[list[bytes]]:
-    """Batches of records.
+def mixtures(records: Sequence[bytes], size: int, preset: str = "default") -> Iterator[bytes]:
+    """Records of the preset `default` or `text`.
 
     Each takes up to 45% of its centres, colours and class token from a second real image. Then 12%
     of the bytes of its centres, and as much of its class token, come from a third.
     """
-    real = np.frombuffer(b"".join(records), load_preset("default").layout)
+    real = np.frombuffer(b"".join(records), load_preset(preset).layout)
     random = np.random.default_rng(2)
     masks = random.random((997, *real["token_centres"].shape[1:])) < _PERTURBED
-    for chosen in np.split(parents(size, len(real)), range(BATCH, size, BATCH)):
+    for chosen in np.split(parents(size, len(real)), range(_BATCH, size, _BATCH)):
         mixed = real[chosen]
         second, third = real[random.integers(len(real), size=(2, len(mixed)))]
         share = random.uniform(0, _MOST_FROM_SECOND, (len(mixed), 1))
@@ -41,7 +41,7 @@ def mixtures(records: Sequence[bytes], size: int) -> Iterator[list[bytes]]:
                 mixed[field][swapped] = second[field][swapped]
         noisy = masks[random.integers(len(masks), size=len(mixed))]
         mixed["token_centres"] = np.where(noisy, third["token_centres"], mixed["token_centres"])
-        token = (1 - share) * mixed["class_token"] + share * second["class_token"]
-        token += _PERTURBED * third["class_token"]
-        mixed["class_token"] = np.rint(token * 127 / np.abs(token).max(axis=1, keepdims=True))
-        yield [record.tobytes() for record in mixed]
+        for field in {"class_token", "meaning"}.intersection(real.dtype.names):
+            token = (1 - share) * mixed[field] + share * second[field] + _PERTURBED * third[field]
+            mixed[field] = np.rint(token * 127 / np.abs(token).max(axis=1, keepdims=True))
+        yield from (record.tobytes() for record in mixed)

@@ -1,6 +1,7 @@
 """Keys, TLS and the log, on one server that has all three."""
 
 import json
+from contextlib import suppress
 
 import grpc
 import pytest
@@ -65,10 +66,8 @@ def code_of(channel, method, secret):
     call = channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
     headers = [("authorization", f"Bearer {secret}")] if secret else []
     responses = call(iter([request.SerializeToString()]), metadata=headers)
-    try:
+    with suppress(grpc.RpcError):
         list(responses)
-    except grpc.RpcError:
-        pass
     return responses.code().name
 
 
@@ -98,9 +97,10 @@ def test_a_stream_cannot_switch_to_another_collection(guarded):
         ).SerializeToString()
         for name in "ba"
     )
-    with guarded.channel() as channel, pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
+    with guarded.channel() as channel:
         call = channel.stream_stream("/morelike.v1.ImageService/AddImages")
-        list(call(adds, metadata=[("authorization", f"Bearer {guarded.secrets['stranger']}")]))
+        with pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
+            list(call(adds, metadata=[("authorization", f"Bearer {guarded.secrets['stranger']}")]))
     assert [image.id for image in guarded.client("root").collection("a").images()] == ["x"]
 
 
@@ -151,10 +151,10 @@ def test_tls_is_needed_and_the_cli_speaks_it(guarded):
 
 def test_the_log_is_json_with_request_ids_and_holds_no_secret(guarded):
     secret = guarded.secrets["writer"]
+    request = images_pb2.AddImageRequest(
+        collection="collections/a", image_id="i", picture=b"PIXELS"
+    )
     with guarded.channel() as channel, pytest.raises(grpc.RpcError) as raised:
-        request = images_pb2.AddImageRequest(
-            collection="collections/a", image_id="i", picture=b"PIXELS"
-        )
         channel.unary_unary("/morelike.v1.ImageService/AddImage")(
             request.SerializeToString(),
             metadata=[("authorization", f"Bearer {secret}"), ("x-request-id", 'mine"1')],

@@ -76,10 +76,13 @@ class Program:
                 self._command + self._arguments, stdout=file, stderr=file, env=self._environment
             )
 
+    def own(self):
+        return psutil.Process(self.process.pid)
+
     def family(self, word=""):
         """Its descendants whose command line holds the word, without their tethers."""
         found = []
-        for child in psutil.Process(self.process.pid).children(recursive=True):
+        for child in self.own().children(recursive=True):
             try:
                 line = child.cmdline()
             except psutil.Error:

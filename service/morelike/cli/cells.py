@@ -48,7 +48,7 @@ def typed_column(
     # A spreadsheet that separates by commas writes decimal points.
     if unclear and (separator != "," or any("," in cell for cell in unclear)):
         raise InvalidArgumentError(
-            f"{shown(unclear[0])} in column {shown(name)} can be read in two ways; say which is the "
-            "decimal mark with --decimal . or --decimal ,"
+            f"{shown(unclear[0])} in column {shown(name)} can be read in two ways; say which is "
+            "the decimal mark with --decimal . or --decimal ,"
         )
     return readings[0]

@@ -6,12 +6,13 @@ from morelike.cli import images, sessions, storage
 from morelike.cli.concepts import concept
 from morelike.cli.evaluate import evaluate
 from morelike.cli.keys import keys
-from morelike.cli.serve import serve
+from morelike.cli.serve import download, serve
 
 
 @click.group(
     commands=[
         serve,
+        download,
         evaluate,
         concept,
         keys,

@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""The commands that set the service up and run it."""
 
 import logging
 import shlex
@@ -14,7 +14,7 @@ import click
 
 from morelike.cli import options
 from morelike.cli.folders import add_files, by_id, listed_files, open_or_create
-from morelike.cli.output import printable
+from morelike.cli.output import printable, show
 from morelike.client.client import Client
 from morelike.core import limits
 from morelike.core.background import stop_on_signals
@@ -90,6 +90,18 @@ def serve(
 
         threading.Thread(target=welcome, daemon=True).start()
         stopping.wait()
+
+
+@click.command(cls=options.Command)
+@click.argument("presets", nargs=-1, required=True)
+@options.as_json
+def download(presets: tuple[str, ...], as_json: bool) -> None:
+    """Fetch the models of these presets now, for a machine that will have no network."""
+    from morelike.engine.models import fetch_models
+    from morelike.presets import load_preset
+
+    paths = [str(path) for name in presets for path in fetch_models(load_preset(name)).values()]
+    show(as_json, paths, paths)
 
 
 def _add(

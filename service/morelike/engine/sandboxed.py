@@ -1,4 +1,4 @@
-"""The program that `sandbox` runs. Its arguments are threads and niceness; its output is a socket."""
+"""The program that `sandbox` runs. It takes threads and niceness, and its output is a socket."""
 
 import logging
 import os

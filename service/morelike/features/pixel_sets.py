@@ -1,5 +1,8 @@
 """Gosselin's feature sets: k-means of per-pixel colours and textures, whole and in three bands."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -11,12 +14,15 @@ from morelike.features.kmeans import kmeans, shares
 from morelike.features.pixels import lab, resized
 from morelike.features.quaternions import magnitude_and_twist, transform
 
+# (points, count) -> the centres, and each point's cluster
+Cluster = Callable[[Array, int], tuple[Array, Array]]
+
+_KMEANS = partial(kmeans, iterations=5)
 _LEVELS = 3
 _LONG_SIDE = 352
 _SHORTEST_SIDE = 32
 # Descriptors are clustered at every fourth pixel of every fourth row.
 _STRIDE = 4
-_ITERATIONS = 5
 _TWIST_WEIGHT = 0.5
 # Most pixels are nearly grey, so a* and b* become gain * |value| ** power, which spreads those out.
 _CHROMA_GAIN, _CHROMA_POWER = 4, 0.6
@@ -38,27 +44,31 @@ SETS = {
 }
 
 
-def descriptors(picture: Image.Image) -> dict[str, Array]:
+def descriptors(
+    picture: Image.Image, long_side: int = _LONG_SIDE, stride: int = _STRIDE
+) -> dict[str, Array]:
     """Each descriptor on the sampling grid: (height, width, d)."""
-    colours = lab(resized(picture, _LONG_SIDE, _SHORTEST_SIDE))
+    colours = lab(resized(picture, long_side, _SHORTEST_SIDE))
     height, width, _ = colours.shape
-    size = (-(-width // _STRIDE), -(-height // _STRIDE))
+    size = (-(-width // stride), -(-height // stride))
     planes = []
     for level, quaternions in enumerate(transform(colours[..., 0], _LEVELS)):
         magnitudes, twists = magnitude_and_twist(quaternions)
         strengths = np.sqrt(magnitudes / 2**level)
         for plane in (*strengths, *(_TWIST_WEIGHT * strengths * twists)):
             planes.append(cv2.resize(plane, size, interpolation=cv2.INTER_AREA))
-    textures, sampled = np.stack(planes, axis=-1), colours[::_STRIDE, ::_STRIDE].copy()
+    textures, sampled = np.stack(planes, axis=-1), colours[::stride, ::stride].copy()
     textures *= 10 / (np.linalg.norm(textures, axis=2, keepdims=True) + _HALF_CONTRAST)
     chroma = sampled[..., 1:]
     chroma[:] = _CHROMA_GAIN * np.sign(chroma) * np.abs(chroma) ** _CHROMA_POWER
     return {"lab": sampled, "qw": textures}
 
 
-def feature_set(points: Array, count: int) -> tuple[Array, Array, Array]:
+def feature_set(
+    points: Array, count: int, cluster: Cluster = _KMEANS
+) -> tuple[Array, Array, Array]:
     """Centres f, shares h, and radii theta: each centre's distance to the nearest other one."""
-    centres, owners = kmeans(points, count, _ITERATIONS)
+    centres, owners = cluster(points, count)
     weights = shares(owners, count)
     gaps = cdist(centres, centres)
     gaps[:, weights == 0] = np.inf
@@ -67,11 +77,11 @@ def feature_set(points: Array, count: int) -> tuple[Array, Array, Array]:
     return centres, weights, np.where(np.isfinite(radii), radii, _LONE_RADIUS)
 
 
-def _extract(picture: Image.Image) -> Arrays:
+def feature_sets(described: Arrays, cluster: Cluster = _KMEANS) -> Arrays:
     fields = {}
-    for descriptor, values in descriptors(picture).items():
+    for descriptor, values in described.items():
         for region, part in zip(_REGIONS, [values, *np.array_split(values, 3)], strict=True):
-            found = feature_set(part.reshape(-1, part.shape[-1]), _REGIONS[region])
+            found = feature_set(part.reshape(-1, part.shape[-1]), _REGIONS[region], cluster)
             fields[f"{descriptor}_{region}"] = np.column_stack(found)
     return fields
 
@@ -81,5 +91,5 @@ PIXEL_SETS = FeatureSet(
     name="pixel_sets",
     version=1,
     fields=tuple((name, "<f2", (count, width + 2)) for name, (count, width) in SETS.items()),
-    build=lambda _: _extract,
+    build=lambda _: lambda picture: feature_sets(descriptors(picture)),
 )

@@ -1,0 +1,129 @@
+"""Sessions at 46 labels on a large collection of mixtures, ready for the round that is timed."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from benchmarks.deployment import Deployment
+from benchmarks.figures import overlap, timed
+from benchmarks.mixtures import mixtures, parents
+from benchmarks.photos import BATCH, Photos, ids_of, labels
+from morelike import Session
+from morelike.core.filters import parse_where
+from morelike.core.tables import Array, largest
+from morelike.engine.fitting import learn_from
+from morelike.engine.replicas import Replicas
+from morelike.state.sessions import Label
+
+RESULTS = 50
+_SESSIONS = 400
+_CHECKED_SESSIONS = 50
+_SPARE_BATCHES = 16
+
+
+class Script(NamedTuple):
+    """One user's first 46 labels, and five more that no session has had yet."""
+
+    truth: Array
+    labelled: list[str]
+    new: list[str]
+
+    def is_relevant(self, id: str) -> bool:
+        return bool(self.truth[int(id)])
+
+    def every_label(self) -> dict[str, list[str]]:
+        return labels(self.labelled + self.new, self.is_relevant)
+
+
+class Rounds(NamedTuple):
+    scripts: list[Script]
+    times: Array
+    results: list[list[str]]
+
+
+class Crowd:
+    """A mixture has the classes of the photo that it mostly is."""
+
+    def __init__(self, deployment: Deployment, data: Path, size: int) -> None:
+        sets = [Photos(data / name) for name in ("voc2007", "corel30")]
+        self._real = [record for photos in sets for record in photos.records]
+        truth = scipy.linalg.block_diag(*(photos.dataset.truth > 0 for photos in sets))
+        self._truth = truth[:, parents(size, len(self._real))]
+        self._turn = 0
+        self.paths = sets[0].dataset.paths
+        self.deployment = deployment
+        self.size = size
+        items = ((str(n), record, {"percent": n % 100}) for n, record in enumerate(self.records()))
+        self.collection = deployment.load("mixtures", items)
+        random = np.random.default_rng(0)
+        self._scripts = [
+            self._script(self._truth[n % len(truth)], random) for n in range(_SESSIONS)
+        ]
+
+    def records(self) -> Iterator[bytes]:
+        return mixtures(self._real, self.size)
+
+    def unlabelled(self) -> list[str]:
+        used = {id for script in self._scripts for id in script.labelled + script.new}
+        return [id for id in map(str, range(self.size)) if id not in used]
+
+    def prepared(self) -> list[tuple[Script, Session]]:
+        """New sessions at 46 labels. Each call takes the next five of the suggestions."""
+        batch = slice(BATCH * self._turn, BATCH * (self._turn + 1))
+        self._turn += 1
+        found = []
+        for script in self._scripts:
+            session = self.collection.query(image_id=script.labelled[0], ttl=600)
+            session.feedback(**labels(script.labelled, script.is_relevant), limit=1, suggestions=0)
+            found.append((script._replace(new=script.new[batch]), session))
+        return found
+
+    def play(self, script: Script, session: Session, where: Any = None) -> tuple[float, list[str]]:
+        given = labels(script.new, script.is_relevant)
+        ms, round = timed(lambda: session.feedback(**given, limit=RESULTS, where=where))
+        assert (len(round.results), len(round.suggestions)) == (RESULTS, BATCH)
+        return ms, ids_of(round.results)
+
+    def rounds(self, prepared: list[tuple[Script, Session]], where: Any = None) -> Rounds:
+        times, results = zip(*(self.play(*each, where) for each in prepared), strict=True)
+        return Rounds([script for script, _ in prepared], np.array(times), list(results))
+
+    def recall(self, rounds: Rounds, where: Any = None) -> float:
+        """Against the same model on every image, in a copy of the collection in this process."""
+        replica, view = self._replicas.current(self.collection.name)
+        rows = np.flatnonzero(view.passing(where and parse_where(where)))
+        shares = []
+        for script, found in list(zip(rounds.scripts, rounds.results, strict=True))[
+            :_CHECKED_SESSIONS
+        ]:
+            given = [
+                Label(id, sign)
+                for part in (script.labelled, script.new)
+                for sign, ids in zip(
+                    (1, -1), labels(part, script.is_relevant).values(), strict=True
+                )
+                for id in ids
+            ]
+            scores = learn_from(replica.preset, view, given).score(view.images, rows)
+            shares.append(overlap(found, map(view.id, rows[largest(scores, RESULTS)])))
+        return float(np.mean(shares))
+
+    @cached_property
+    def _replicas(self) -> Replicas:
+        replicas = Replicas(self.deployment.state, self.deployment.service.data / "none")
+        replicas.follow()
+        return replicas
+
+    def _script(self, truth: Array, random: np.random.Generator) -> Script:
+        script = Script(truth, [str(random.choice(np.flatnonzero(truth)))], [])
+        session = self.collection.query(image_id=script.labelled[0])
+        for _ in range(9):
+            script.labelled.extend(asked := ids_of(session.suggestions(BATCH)))
+            session.feedback(**labels(asked, script.is_relevant), limit=0, suggestions=0)
+        script.new.extend(ids_of(session.suggestions(BATCH * _SPARE_BATCHES)))
+        session.delete()
+        return script

@@ -1,0 +1,86 @@
+"""`morelike serve` with its default settings, and collections that are loaded past the worker."""
+
+import secrets
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.photos import Item
+from morelike import Client, Collection, UnavailableError
+from morelike.core.metadata import encode_metadata
+from morelike.presets import load_preset
+from morelike.state.collections import new_record
+from morelike.state.encoding import pack
+from morelike.state.images import Entry
+from morelike.state.state import State
+from tests.support.processes import Service, eventually
+
+_BATCH = 1000
+_PATIENCE_SECONDS = 900
+
+
+def _entry(id: str, record: bytes, metadata: dict) -> Entry:
+    ready = {"version": secrets.token_hex(12), "digest": secrets.token_hex(32)}
+    now = round(1000 * time.time())
+    image = {"pending": [], "created": now, "updated": now, "written": 1}
+    image["ready"] = ready | {"width": 500, "height": 375}
+    return Entry(id, pack(image), encode_metadata(metadata), record)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    service: Service
+    client: Client
+    state: State
+
+    def load(self, name: str, items: Iterable[Item], preset: str = "default") -> Collection:
+        """Write images as a restore does, with no blobs, and wait until they are served."""
+        record = new_record(name, preset, load_preset(preset).fingerprint)
+        self.state.collections.draft(record, 0)
+        entries = (_entry(*item) for item in items)
+        while batch := list(islice(entries, _BATCH)):
+            self.state.images.restore(record.generation, batch, "")
+        self.state.collections.publish_drafts([record])
+        self.settle(name)
+        return self.client.collection(name)
+
+    def settle(self, name: str) -> None:
+        """Wait until the fit is fresh, the server has it, and nothing runs in the background."""
+        self.service.settle(name)
+        self.await_serving(name)
+        family = self.service.family()
+
+        def used() -> float:
+            return sum(sum(process.cpu_times()[:2]) for process in [self.service.own(), *family])
+
+        def is_idle() -> bool:
+            before = used()
+            time.sleep(1)
+            return used() - before < 0.15
+
+        eventually(is_idle, _PATIENCE_SECONDS)
+
+    def await_serving(self, name: str) -> None:
+        collection = self.client.collection(name)
+
+        def answers() -> bool:
+            try:
+                return bool(collection.search(image_id=next(collection.images()).id))
+            except UnavailableError:
+                return False
+
+        eventually(answers, _PATIENCE_SECONDS)
+
+
+@contextmanager
+def deployed() -> Iterator[Deployment]:
+    with (
+        tempfile.TemporaryDirectory(prefix="morelike-benchmark-") as folder,
+        Service(Path(folder)) as service,
+        Client(service.address) as client,
+    ):
+        yield Deployment(service, client, service.state())

@@ -1,0 +1,42 @@
+"""What a large collection takes in memory, and how long its server takes to come back."""
+
+import shutil
+from collections.abc import Iterator
+
+from benchmarks.crowd import Crowd
+from benchmarks.deployment import Deployment
+from benchmarks.figures import Row, timed
+from morelike import Client
+
+
+def size(crowd: Crowd) -> Iterator[Row]:
+    """Of whole processes, so their fixed cost is shared out too."""
+    deployment = crowd.deployment
+    sizes = {
+        "Redis": (deployment.state.database.call("INFO", "memory")["used_memory"], 3),
+        "a server, resident": (deployment.service.own().memory_info().rss, 2),
+    }
+    for name, (total, most) in sizes.items():
+        each = total / crowd.size / 1000
+        work = f"size in {name}, {crowd.size:,} images"
+        yield Row(work, f"{each:.2f} KB an image", f"{most} KB", each <= most)
+
+
+def restarts(crowd: Crowd) -> Iterator[Row]:
+    """Of a second server on the same Redis: from starting the process to a search's answer."""
+    first, name = crowd.deployment.service, crowd.collection.name
+    folder = first.data.parent / "second"
+
+    def start() -> Deployment:
+        service = first.replica(folder)
+        deployment = Deployment(service, Client(service.address), crowd.deployment.state)
+        deployment.await_serving(name)
+        return deployment
+
+    for source, most in (("Redis alone", 90), ("a snapshot", 10)):
+        ms, second = timed(start)
+        second.client.close()
+        second.service.stop()
+        work = f"restart from {source}, {crowd.size:,} images"
+        yield Row(work, f"{ms / 1000:.1f} s", f"{most} s", ms <= 1000 * most)
+    shutil.rmtree(folder)

@@ -1,0 +1,58 @@
+"""A round of Gosselin's method in plain vectorised NumPy. It too evaluates only what it chose."""
+
+import numpy as np
+from sklearn.svm import SVC
+
+from morelike.core.tables import Array, Table, largest
+from morelike.learning.alignment import Products, align, centred_target
+from morelike.presets.codewords import PRESET, STEPS_FOR_EACH_POOL
+
+_BLOCK = 250
+
+
+def _responses(sets: Array, codewords: Array) -> Array:
+    """Each row of `sets` (n, k, d + 2) and of `codewords` (m, d + 2) is f, h, theta."""
+    centres, words = sets[..., :-2], codewords[:, :-2]
+    gaps = (centres.reshape(-1, words.shape[1]) @ (-2 * words.T)).reshape(*sets.shape[:2], -1)
+    gaps += np.where(sets[..., -2] > 0, np.square(centres).sum(axis=2), np.inf)[..., None]
+    within = gaps.min(axis=1) + np.square(words).sum(axis=1) <= codewords[:, -1] ** 2
+    return np.take_along_axis(sets[..., -2], gaps.argmin(axis=1), axis=1) * within
+
+
+def _overlaps(left: Array, right: Array) -> Array:
+    """Shape (left, right, codewords)."""
+    return 2 * np.minimum(left[:, None], right) / (left[:, None] + right + np.float32(1e-30))
+
+
+def _choose(sets: Array, signs: Array) -> tuple[Array, Array]:
+    codewords = np.concatenate(sets[signs > 0])
+    codewords = codewords[codewords[:, -2] > 0]
+    bins = _responses(sets, codewords)
+    kernels = _overlaps(bins, bins)
+    kernels -= kernels.mean(axis=0)
+    kernels -= kernels.mean(axis=1, keepdims=True)
+    flat, target = kernels.reshape(-1, len(codewords)), centred_target(signs).astype(np.float32)
+    products = Products(
+        np.einsum("it,it->t", flat, flat),
+        np.outer(target, target).ravel() @ flat,
+        lambda chosen: flat[:, chosen] @ flat,
+    )
+    weights, _ = align(products, STEPS_FOR_EACH_POOL)
+    return codewords[weights > 0], (weights[weights > 0] / weights.sum()).astype(np.float32)
+
+
+def plain_round(images: Table, labelled: Array, signs: Array) -> Array:
+    """The 50 best of the stored feature sets `images`, in float32."""
+    chosen = {name: _choose(sets[labelled], signs) for name, sets in images.items()}
+    weights = np.concatenate([own for _, own in chosen.values()]) / len(images)
+
+    def bins(rows: Array | slice) -> Array:
+        return np.hstack([_responses(images[name][rows], chosen[name][0]) for name in images])
+
+    known = bins(labelled)
+    machine = SVC(C=PRESET.learner.classifier.cost, kernel="precomputed", class_weight="balanced")
+    machine.fit(_overlaps(known, known) @ weights, signs)
+    support, size = known[machine.support_], len(next(iter(images.values())))
+    blocks = (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+    scores = [_overlaps(bins(block), support) @ weights @ machine.dual_coef_[0] for block in blocks]
+    return largest(np.concatenate(scores), 50)

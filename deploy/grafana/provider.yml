@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: morelike
+    options:
+      path: /etc/grafana/dashboards
