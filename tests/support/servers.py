@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from itertools import pairwise
 
 import fsspec
 import pytest
@@ -54,7 +55,8 @@ class Redis(Daemon):
     def __init__(self, folder, *lines, flags=()):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis.from_url(self.url, protocol=2)
+        password = dict(pairwise(flags)).get("--requirepass")
+        self.client = redis.Redis.from_url(self.url, protocol=2, password=password)
         usual = ["appendonly yes", "appendfsync always", 'save ""'] * (not flags)
         folder.mkdir(parents=True, exist_ok=True)
         settings = ["bind 127.0.0.1", f"port {self.port}", *usual, *lines, ""]

@@ -1,0 +1,19 @@
+import pytest
+
+from morelike import MorelikeError
+from support.faults import run_faults
+
+SHORT = {"seed": 1, "calls": 600, "kills": 6, "pauses": 1}
+LONG = {"seed": 2, "calls": 20_000, "kills": 100, "pauses": 20}
+
+
+@pytest.mark.parametrize("plan", [SHORT, pytest.param(LONG, marks=pytest.mark.long)])
+def test_kills_and_pauses_lose_nothing(tmp_path, plan):
+    counts = run_faults(tmp_path, **plan)
+    print(dict(counts))
+    assert counts["succeeded"] >= 0.9 * (counts["succeeded"] + counts["failed"])
+
+
+def test_the_short_run_fails_without_the_commits_version_check(tmp_path):
+    with pytest.raises((AssertionError, MorelikeError), match=r"is lost|another's picture|upload"):
+        run_faults(tmp_path, **SHORT, worker="support.careless_worker")
