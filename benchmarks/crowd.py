@@ -1,7 +1,8 @@
 """Sessions at 46 labels on a large collection of mixtures, ready for the round that is timed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from benchmarks.deployment import Deployment
 from benchmarks.figures import overlap, timed
 from benchmarks.mixtures import mixtures, parents
 from benchmarks.photos import BATCH, Photos, ids_of, labels
-from morelike import Session
+from morelike import Collection, Session
 from morelike.core.filters import parse_where
 from morelike.core.tables import Array, largest
 from morelike.engine.fitting import learn_from
@@ -20,7 +21,7 @@ from morelike.engine.replicas import Replicas
 from morelike.state.sessions import Label
 
 RESULTS = 50
-_SESSIONS = 400
+_SESSIONS = 300
 _CHECKED_SESSIONS = 50
 _SPARE_BATCHES = 16
 
@@ -71,13 +72,13 @@ class Crowd:
         used = {id for script in self._scripts for id in script.labelled + script.new}
         return [id for id in map(str, range(self.size)) if id not in used]
 
-    def prepared(self) -> list[tuple[Script, Session]]:
+    def prepared(self, handles: Sequence[Collection] = ()) -> list[tuple[Script, Session]]:
         """New sessions at 46 labels. Each call takes the next five of the suggestions."""
         batch = slice(BATCH * self._turn, BATCH * (self._turn + 1))
         self._turn += 1
         found = []
-        for script in self._scripts:
-            session = self.collection.query(image_id=script.labelled[0], ttl=600)
+        for script, handle in zip(self._scripts, cycle(handles or [self.collection])):
+            session = handle.query(image_id=script.labelled[0], ttl=600)
             session.feedback(**labels(script.labelled, script.is_relevant), limit=1, suggestions=0)
             found.append((script._replace(new=script.new[batch]), session))
         return found

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import footprint
 from benchmarks.crowd import RESULTS, Crowd, Rounds, Script
-from benchmarks.deployment import deployed
+from benchmarks.deployment import Deployment, deployed
 from benchmarks.figures import Row, average_precision, median_ms, overlap, p99, timed
 from benchmarks.peers import logistic_round, running_qdrant
 from morelike import Client
@@ -37,6 +37,7 @@ def run(data: Path) -> Iterator[Row]:
         yield from _plain(crowd, idle, exact_ms, 10)
         yield from rows
         yield from _search(crowd)
+        yield _two_servers(crowd)
         yield from _under_load(crowd, idle)
     with deployed() as deployment:
         crowd = Crowd(deployment, data, 1_000_000)
@@ -151,6 +152,17 @@ def _search(crowd: Crowd) -> Iterator[Row]:
     one, many = _per_second(search, ids[:3000], 1), _per_second(search, ids[3000:], 8)
     measured = f"{one:.0f} calls a second from one caller, {many:.0f} from eight"
     yield Row(f"`search`, {crowd.size:,} images", measured, "500", max(one, many) >= 500)
+
+
+def _two_servers(crowd: Crowd) -> Row:
+    first = crowd.deployment.service
+    one = _per_second(lambda each: crowd.play(*each), crowd.prepared(), 1)
+    with first.replica(first.data.parent / "second") as second, Client(second.address) as client:
+        Deployment(second, client, crowd.deployment.state).settle(crowd.collection.name)
+        prepared = crowd.prepared([crowd.collection, client.collection(crowd.collection.name)])
+        many = _per_second(lambda each: crowd.play(*each), prepared, 32)
+    work = f"round, {crowd.size:,} images, 32 sessions on two servers that share the cores"
+    return Row(work, f"{many:.0f} rounds a second, {many / one:.2f}x one session's {one:.0f}")
 
 
 def _under_load(crowd: Crowd, idle: Rounds) -> Iterator[Row]:

@@ -53,7 +53,8 @@ def test_evidence_is_the_likelihood_under_a_vague_mean(random):
         return multivariate_normal(cov=scale * covariance).logpdf(gaps)
 
     expected = likelihood(grams[1]) - likelihood(grams[0])
-    assert np.diff(log_evidence(grams, SIGNS)) == pytest.approx([expected], abs=1e-4)
+    found = log_evidence(grams.astype(np.float32), np.zeros(8, np.float32), SIGNS)
+    assert np.diff(found) == pytest.approx([expected], abs=1e-3)
 
 
 @given(randoms)

@@ -84,6 +84,13 @@ def large():
     return records, filled_store(PRESET, records)
 
 
+@pytest.mark.parametrize("name", ["text", "vectors"])
+def test_the_other_presets_with_a_sketch_are_indexed_too(name):
+    preset, random = load_preset(name), np.random.default_rng(0)
+    records = {str(n): random.bytes(preset.layout.itemsize) for n in range(1100)}
+    assert filled_store(preset, records).view.index.size == len(records)
+
+
 @pytest.mark.parametrize("share", [1.0, 0.5, 0.01])
 def test_the_faiss_shortlist_finds_what_an_exact_scan_finds(large, share):
     records, store = large

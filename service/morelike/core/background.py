@@ -11,7 +11,6 @@ from types import FrameType
 from typing import TypeVar
 
 from morelike.core.errors import MorelikeError
-from morelike.core.processes import core_count
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -37,13 +36,13 @@ def repeat(action: Callable[[], None], seconds: float, until: threading.Event) -
     return thread
 
 
-def ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map` on all cores, which reads only a few items ahead."""
+def ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+    """`map` on several threads, which reads only a few items ahead."""
     pending: deque[Future[U]] = deque()
-    with ThreadPoolExecutor(cores := core_count()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > cores:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 

@@ -12,8 +12,10 @@ from morelike.store.rows import View
 
 # With at most this many images to choose from, each is scored exactly.
 EXACT_IMAGES = 10_000
-_SHORTLIST = 1500
-_SHORTLIST_PER_RESULT = 6
+# To find the best k of n images, the shortlist holds this many times sqrt(n k), and 2 k more.
+_SHORTLIST_FACTOR = 0.55
+_LINEAR_FACTOR = 0.3
+_FEWEST_RESULTS = 25
 _SCATTERED = 500
 
 
@@ -26,7 +28,7 @@ class Scored(NamedTuple):
 
 
 class Ranker:
-    """Masks have one entry for each row of the view. No row is scored twice. For one thread."""
+    """Masks have one entry for each row of the view. It keeps its first scores. For one thread."""
 
     def __init__(self, learner: Learner, model: Model, view: View) -> None:
         self.view = view
@@ -38,12 +40,13 @@ class Ranker:
     def score(self, rows: Array) -> Array:
         """Exact scores of distinct rows in increasing order."""
         known = self._scored
-        new = rows[~np.isin(rows, known.rows, assume_unique=True)] if len(known.rows) else rows
-        if len(new):
-            every = np.concatenate([known.rows, new])
-            scores = np.concatenate([known.scores, self.model.score(self.view.images, new)])
-            known = self._scored = Scored(every, scores).at(np.argsort(every, kind="stable"))
-        return np.asarray(known.scores[np.searchsorted(known.rows, rows)])
+        if not len(known.rows):
+            self._scored = Scored(rows, self.model.score(self.view.images, rows))
+            return self._scored.scores
+        places = np.searchsorted(known.rows, rows).clip(None, len(known.rows) - 1)
+        scores, is_new = known.scores[places], known.rows[places] != rows
+        scores[is_new] = self.model.score(self.view.images, rows[is_new])
+        return np.asarray(scores)
 
     def best(self, allowed: Array, count: int, group_by: str = "") -> Scored:
         """The best `count` allowed rows, best first, with at most one for each value of a field."""
@@ -91,18 +94,22 @@ class Ranker:
         the collection, of which some are then near it.
         """
         sketch, index = self._learner.sketch, self.view.index
-        wanted = max(_SHORTLIST, _SHORTLIST_PER_RESULT * count)
         available = int(np.count_nonzero(allowed))
+        factor = _LINEAR_FACTOR if self.model.is_linear else _SHORTLIST_FACTOR
+        depth = max(_FEWEST_RESULTS, count)
+        wanted = round(factor * (available * depth) ** 0.5) + 2 * count
         if not (sketch and index.size) or available <= max(EXACT_IMAGES, 4 * wanted):
             rows = np.flatnonzero(allowed)
             return Scored(rows, self.score(rows))
         if self._direction is None:
             self._direction = sketch.direction(self.view.fit.arrays, self.model.score)
-        rows = index.shortlist(self._direction, wanted, allowed)
+        rows = self._scored.rows[allowed[self._scored.rows]]
+        if not scattered or len(rows) < wanted // 2:  # Or else the results' shortlist will do.
+            rows = index.shortlist(self._direction, wanted, allowed)
         if scattered:
             draws = min(len(allowed), _SCATTERED * len(allowed) // available)
-            drawn = np.random.default_rng(self.model.training.labelled).integers(
-                len(allowed), size=draws
-            )
-            rows = np.union1d(rows, drawn[allowed[drawn]])
+            random = np.random.default_rng(self.model.training.labelled)
+            drawn = random.integers(len(allowed), size=draws)
+            rows = np.sort(np.concatenate([rows, drawn[allowed[drawn]]]))
+            rows = rows[np.diff(rows, prepend=-1) > 0]
         return Scored(rows, self.score(rows))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morelike.core.errors import UnavailableError
+from morelike.core.processes import core_count
 from morelike.presets import load_preset
 from morelike.state.changes import Head, is_before
 from morelike.state.collections import CollectionRecord
@@ -130,6 +131,7 @@ class Replica:
         if loaded is None:
             return None
         copy = _Copy(*loaded)
+        copy.store.tidy()
         self._saved = copy.position, copy.store.view.fit.name
         return copy
 
@@ -139,7 +141,8 @@ class Replica:
         fit = self._state.fits.read(self._edition)
         size = self._state.collections.describe(self.collection.generation).ready
         store = Store(self.preset, fit and Fit(*fit), 2 * size)
-        store.fill(self._state.changes.scan(self._edition))
+        is_serving = self._current is not None and not self.lost
+        store.fill(self._state.changes.scan(self._edition), core_count() // (1 + is_serving) or 1)
         store.tidy()
         return _Copy(store, head.position)
 

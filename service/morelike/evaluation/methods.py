@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from morelike.core.processes import core_count
 from morelike.core.resources import Change
 from morelike.core.tables import Array
 from morelike.engine.fitting import fit_sample, learn_from
@@ -32,7 +33,7 @@ def filled_store(preset: Preset, records: Mapping[str, bytes]) -> Store:
     """A store as a server would hold it, whose rows are in the order of `records`."""
     store = Store(preset, Fit("evaluation", fit_sample(preset, records)), len(records))
     changes = [Change(id, record) for id, record in records.items()]
-    store.fill(changes[start : start + _BATCH] for start in range(0, len(changes), _BATCH))
+    store.fill((changes[n : n + _BATCH] for n in range(0, len(changes), _BATCH)), core_count())
     store.tidy()
     return store
 

@@ -55,6 +55,26 @@ def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
     return dots
 
 
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def factorised(gram: Array, noise: Array, sides: Array) -> tuple[Array, Array]:
+    """The Cholesky factor L of gram + diag(noise), and for each row b of `sides`, L^-1 b.
+
+    SciPy's wrappers hold the interpreter's lock, which would keep other calls waiting.
+    """
+    noisy = gram.copy()
+    for row in range(len(noisy)):
+        noisy[row, row] += noise[row]
+    lower, solved = np.ascontiguousarray(np.linalg.cholesky(noisy)), sides.copy()
+    for row in range(len(lower)):
+        factors = lower[row]
+        for side in solved:
+            known = np.float32(0)
+            for column in range(row):
+                known += factors[column] * side[column]
+            side[row] = (side[row] - known) / factors[row]
+    return lower, solved
+
+
 @numba.njit(cache=True, nogil=True)
 def top_of_rows(values: Array, count: int) -> Array:
     """For each row, the columns of its `count` largest values, largest first."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from morelike.core.tables import Array
@@ -62,23 +63,48 @@ def align(products: Products, steps: int) -> tuple[Array, float]:
         weights[chosen] += beta
         square += beta * (2 * cross[chosen] + beta)
         target += beta * targets[chosen]
-        cross += beta * scales[chosen] * scales * products.cross(chosen)
-        gap = square - cross * cross
-        old = target - cross * targets
-        new = square * targets - cross * target
-        solvable = (gap > _EPSILON * square) & (old > _EPSILON * target) & (new > _EPSILON * old)
-        if not solvable.any():
+        added = beta * scales[chosen], scales, products.cross(chosen)
+        chosen, beta = _next_step(cross, *added, targets, square, target)
+        if not beta:
             break
-        # The squared alignment at the best weight is target² / a + new² / (a gap).
-        chosen = int((new * new * solvable / np.maximum(gap, 1e-30)).argmax())
-        beta = new[chosen] / old[chosen]
     return weights * scales * norms[first], float(target / np.sqrt(square))
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _next_step(
+    cross: Array, by: float, scales: Array, added: Array, targets: Array, a: float, target: float
+) -> tuple[int, float]:
+    """Bring `cross` up to date, and find the best kernel and its weight. That is 0 if none helps."""
+    chosen, beta, most = 0, 0.0, 0.0
+    for kernel in range(len(cross)):
+        c = cross[kernel] = cross[kernel] + by * scales[kernel] * added[kernel]
+        gap, old, new = a - c * c, target - c * targets[kernel], a * targets[kernel] - c * target
+        # The squared alignment at the best weight is target² / a + new² / (a gap).
+        solvable = gap > _EPSILON * a and old > _EPSILON * target and new > _EPSILON * old
+        if solvable and new * new > most * gap:
+            chosen, beta, most = kernel, new / old, new * new / gap
+    return chosen, beta
 
 
 def alignments(grams: Array, signs: Array) -> Array:
     """The centred alignment of each whole kernel in `grams` (m, n, n) with the signs."""
-    centred = grams - grams.mean(axis=1, keepdims=True)
-    centred -= centred.mean(axis=2, keepdims=True)
-    target = centred_target(signs)
-    norms = np.sqrt(np.einsum("mij,mij->m", centred, centred))
-    return np.asarray(centred @ target @ target / np.maximum(norms, 1e-12))
+    return np.asarray(_alignments(grams, centred_target(signs)))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _alignments(grams: Array, target: Array) -> Array:
+    """|HKH|² = |K|² - (2 / n) |K1|² + (1'K1 / n)², and the target is centred already."""
+    found, size = np.empty(len(grams)), len(target)
+    for place, gram in enumerate(grams):
+        agreement = squares = total = 0.0
+        for row, line in enumerate(gram):
+            line_sum = 0.0
+            for column in range(size):
+                value = np.float64(line[column])
+                agreement += value * target[row] * target[column]
+                squares += value * value
+                line_sum += value
+            squares -= 2 * line_sum * line_sum / size
+            total += line_sum / size
+        found[place] = agreement / np.sqrt(max(squares + total * total, 1e-12))
+    return found

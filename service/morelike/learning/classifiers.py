@@ -2,11 +2,28 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
-import scipy.linalg
 
 from morelike.core.tables import Array
+from morelike.learning.algebra import factorised
 from morelike.learning.base import Training
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _solve(gram: Array, ridges: Array, targets: Array, free_bias: bool) -> tuple[Array, float]:
+    """(gram + diag(ridges)) a + b = targets. A free b makes the a add up to 0."""
+    sides = np.ones((2, len(gram)), np.float32)
+    sides[0] = targets
+    lower, solved = factorised(gram, ridges, sides)
+    squares = solved @ solved.T
+    bias = squares[0, 1] / squares[1, 1] if free_bias else np.float32(-1)
+    alphas = solved[0] - bias * solved[1]
+    for row in range(len(lower) - 1, -1, -1):
+        alpha = alphas[row] = alphas[row] / lower[row, row]
+        for column in range(row):
+            alphas[column] -= alpha * lower[row, column]
+    return alphas, bias
 
 
 @dataclass(frozen=True)
@@ -25,21 +42,13 @@ class LeastSquaresSvm:
     def __call__(self, gram: Array, training: Training, targets: Array) -> tuple[Array, float]:
         ridges = np.full(len(gram), self.ridge, np.float32)
         ridges[training.labelled :] /= self.background_weight
-        alphas, bias = self._solve(gram, ridges, training, targets)
+        problem = targets.astype(np.float32), training.has_both_signs
+        alphas, bias = _solve(gram, ridges, *problem)
         if 1 < training.labelled < len(gram):
             scores = (gram @ alphas + bias + training.signs - targets)[training.labelled :]
             ridges[training.labelled :] *= 1 + np.exp(self.doubt * scores.clip(None, 1))
-            alphas, bias = self._solve(gram, ridges, training, targets)
+            alphas, bias = _solve(gram, ridges, *problem)
         return alphas, bias
-
-    def _solve(
-        self, gram: Array, ridges: Array, training: Training, targets: Array
-    ) -> tuple[Array, float]:
-        factor = scipy.linalg.cho_factor(gram + np.diag(ridges), check_finite=False)
-        sides = np.stack([targets, np.ones_like(targets)], axis=1)
-        for_signs, for_ones = scipy.linalg.cho_solve(factor, sides, check_finite=False).T
-        bias = float(for_signs.sum() / for_ones.sum()) if training.has_both_signs else -1.0
-        return for_signs - bias * for_ones, bias
 
 
 @dataclass(frozen=True)

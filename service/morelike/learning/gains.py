@@ -3,24 +3,36 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from morelike.core.tables import Array
+from morelike.learning.algebra import factorised
 from morelike.learning.alignment import alignments
 from morelike.learning.base import Training
 
 
-def log_evidence(grams: Array, signs: Array) -> Array:
+@numba.njit(cache=True, nogil=True)
+def log_evidence(grams: Array, noise: Array, signs: Array) -> Array:
     """Log marginal likelihood of the signs under each Gaussian process in `grams` (m, n, n).
 
     Up to a constant, with a flat prior on the mean and the overall scale at its best value.
     """
-    size = len(signs)
-    solved = np.linalg.solve(grams, np.stack([signs, np.ones(size)], axis=1))
-    ones = solved[:, :, 1].sum(axis=1)
-    residual = solved[:, :, 0] @ signs - solved[:, :, 0].sum(axis=1) ** 2 / ones
-    determinant = np.linalg.slogdet(grams)[1] + np.log(ones)
-    return np.asarray(-0.5 * ((size - 1) * np.log(residual) + determinant))
+    sides, evidence = np.ones((2, len(signs)), np.float32), np.empty(len(grams))
+    sides[0] = signs
+    for place in range(len(grams)):
+        lower, solved = factorised(grams[place], noise, sides)
+        squares = solved @ solved.T
+        residual = squares[0, 0] - squares[0, 1] ** 2 / squares[1, 1]
+        evidence[place] = -0.5 * ((len(signs) - 1) * np.log(residual) + np.log(squares[1, 1]))
+        for row in range(len(lower)):
+            evidence[place] -= np.log(lower[row, row])
+    return evidence
+
+
+def _block(gram: Array, rows: Array) -> Array:
+    """`rows` increase, and are most often the first ones."""
+    return gram[: len(rows), : len(rows)] if rows[-1] < len(rows) else gram[rows][:, rows]
 
 
 @dataclass(frozen=True)
@@ -43,11 +55,10 @@ class GainByEvidence:
         if training.labelled < 2 or not training.has_both_signs:
             return {}
         rows = training.some_rows(self.labels, self.background)
-        block = np.ix_(rows, rows)
         noise = np.where(rows < training.labelled, self.noise, self.background_noise)
-        others = sum((grams[name][block] for name in self.beside), np.diag(noise))
-        candidates = others + np.multiply.outer(self.gains, grams[self.kernel][block])
-        odds = log_evidence(candidates, training.signs[rows])
+        own, *others = (_block(grams[name], rows) for name in (self.kernel, *self.beside))
+        candidates = np.multiply.outer(np.array(self.gains, np.float32), own) + sum(others)
+        odds = log_evidence(candidates, noise.astype(np.float32), training.signs[rows])
         odds -= self.reluctance * np.arange(len(odds))
         posterior = np.exp(odds - odds.max())
         return {self.kernel: float(np.exp(posterior @ np.log(self.gains) / posterior.sum()))}
@@ -72,7 +83,7 @@ class GainByAlignment:
             return {}
         rows = training.some_rows(self.labels, self.background)
         names = [name for name in self.kernels if name in grams]
-        blocks = np.stack([grams[name][rows][:, rows] for name in names])
+        blocks = np.stack([_block(grams[name], rows) for name in names])
         power = self.power * relevant / (relevant + self.half_power_at)
         gains = alignments(blocks, training.signs[rows]).clip(1e-3) ** power
         return dict(zip(names, (gains / gains.mean()).tolist(), strict=True))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length, take
 from morelike.learning.base import Group, Kernel, Pool, Term, Training
+from morelike.learning.linear import LinearTerm
 from morelike.learning.sketch import Sketch
 
 _BLOCK_ROWS = 2048
@@ -45,6 +47,10 @@ class Model:
     terms: Mapping[str, Term]
     bias: float
 
+    @property
+    def is_linear(self) -> bool:
+        return all(isinstance(term, LinearTerm) for term in self.terms.values())
+
     def score(self, images: Table, rows: Array) -> Array:
         scores = np.full(len(rows), self.bias, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
@@ -55,12 +61,16 @@ class Model:
 
     def gram(self, training_rows: Array, images: Table, rows: Array) -> Array:
         """The learned kernel's matrix over some training images, followed by some other images."""
-        size = len(training_rows) + len(rows)
-        gram = np.zeros((size, size), np.float32)
+        dotted, grams = [], []
         for kernel, gain, support, _ in self.parts:
             embedded = np.concatenate([support[training_rows], kernel.embed(images, rows)])
-            gram += gain * kernel.compare(embedded, embedded)
-        return gram
+            if type(kernel).compare is Kernel.compare:  # One product serves all of these.
+                dotted.append(embedded * np.float32(gain**0.5))
+            else:
+                grams.append(gain * kernel.compare(embedded, embedded))
+        if dotted:
+            grams.append((joined := np.hstack(dotted)) @ joined.T)
+        return reduce(np.add, grams)
 
 
 # (kernel matrix of the training images, training, their targets) -> (alphas, bias)
@@ -135,7 +145,7 @@ class Learner:
         gains = {k: v for weigh in self.weighers for k, v in weigh(grams, training).items()}
         gram = np.zeros((len(rows), len(rows)), np.float32)
         for name, own in grams.items():
-            gram += gains.get(name, 1.0) * own
+            gram += np.float32(gains.get(name, 1.0)) * own
         terms = {_PRIOR: prior.term} if prior else {}
         expected = sum(term(training.images, rows) for term in terms.values())
         alphas, bias = self.classifier(gram, training, training.signs - expected)

@@ -2,11 +2,36 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
-import scipy.linalg
 
 from morelike.core.tables import Array, Table, largest
+from morelike.learning.algebra import factorised
 from morelike.learning.learner import Model
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _most_informative(gram: Array, noise: Array, doubt: Array, count: int) -> Array:
+    """`gram` covers the labelled images, which each have `noise`, and then the candidates."""
+    size = len(noise)
+    _, explained = factorised(gram[:size, :size].copy(), noise, gram[size:, :size].copy())
+    covariance = gram[size:, size:].copy() - explained @ explained.T
+    chosen, taken = np.empty(count, np.int64), np.zeros(len(doubt), np.bool_)
+    learned, scale = np.zeros(len(doubt), np.float32), np.float32(0)
+    for step in range(count):
+        most = -1.0
+        for candidate, line in enumerate(covariance):
+            reduction, share = np.float32(0), learned[candidate] * scale
+            for other in range(len(line)):
+                line[other] -= share * learned[other]
+                reduction += line[other] * line[other] * doubt[other]
+            gain = doubt[candidate] * reduction / (line[candidate] + noise[0])
+            if gain > most and not taken[candidate]:
+                chosen[step], most = candidate, gain
+        best = chosen[step]
+        taken[best], learned = True, covariance[best].copy()
+        scale = np.float32(1) / (learned[best] + noise[0])
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -33,23 +58,11 @@ class MostInformative:
         near = largest(-gaps, max(self.candidates, 2 * count))
         known = model.training.some_rows(self.labels, 0)
         gram = model.gram(known, images, rows[near])
-        size = len(known)
-        noisy = gram[:size, :size] + np.float32(self.noise) * np.eye(size, dtype=np.float32)
-        explained = scipy.linalg.solve_triangular(
-            np.linalg.cholesky(noisy), gram[:size, size:], lower=True, check_finite=False
-        )
-        covariance = gram[size:, size:] - explained.T @ explained
-        width = self.width * (size + 5) ** -self.narrowing
+        width = self.width * (len(known) + 5) ** -self.narrowing
         exponents = np.square(gaps[near] / np.float32(width))
         doubt = np.exp(-np.minimum(exponents - exponents.min(), 30))
-        chosen: list[int] = []
-        for _ in range(min(count, len(near))):
-            variances = covariance.diagonal() + np.float32(self.noise)
-            gains = doubt * (np.square(covariance) @ doubt) / variances
-            gains[chosen] = -1
-            chosen.append(best := int(gains.argmax()))
-            covariance -= np.outer(covariance[best], covariance[best] / variances[best])
-        return np.asarray(near[chosen])
+        noise = np.full(len(known), self.noise, np.float32)
+        return np.asarray(near[_most_informative(gram, noise, doubt, min(count, len(near)))])
 
 
 def nearest_boundary(model: Model, images: Table, rows: Array, scores: Array, count: int) -> Array:

@@ -17,6 +17,7 @@ from morelike.learning.suggestions import MostInformative
 from morelike.presets.base import Preset
 
 _RIDGE = 0.4
+SKETCHED = {"summary": 1.0, "spectral": 1.0, "colour": 1.0, "vocabulary": 0.6}
 
 PRESET = Preset(
     name="default",
@@ -36,6 +37,6 @@ PRESET = Preset(
         suggester=MostInformative(noise=_RIDGE),
         sample_size=4096,
         background=100,
-        sketch=Sketch({"summary": 1.0, "spectral": 1.0, "colour": 1.0}),
+        sketch=Sketch(SKETCHED),
     ),
 )

@@ -6,6 +6,7 @@ from morelike.features.meaning import MEANING
 from morelike.learning.base import Group
 from morelike.learning.linear import keep_all
 from morelike.learning.pools.meaning import MeaningPool, WordsPrior
+from morelike.learning.sketch import Sketch
 from morelike.presets import default
 from morelike.presets.base import Preset
 
@@ -18,5 +19,6 @@ PRESET = Preset(
         _LEARNER,
         groups=(*_LEARNER.groups, Group((MeaningPool(weight=0.3),), keep_all)),
         reader=WordsPrior(),
+        sketch=Sketch(default.SKETCHED | {"words": 0.6}, width=256),
     ),
 )

@@ -10,6 +10,7 @@ from morelike.learning.base import Group
 from morelike.learning.linear import keep_all
 from morelike.learning.pools.spectral import SpectralPool
 from morelike.learning.pools.summary import SummaryPool
+from morelike.learning.sketch import Sketch
 from morelike.presets import default
 from morelike.presets.base import Preset
 
@@ -27,6 +28,7 @@ PRESET = Preset(
         default.PRESET.learner,
         groups=(Group((_SUMMARY, SpectralPool(weight=0.25)), keep_all),),
         weighers=(),
+        sketch=Sketch({"summary": 1.0, "spectral": 1.0}, width=192),
     ),
     takes_vectors=True,
 )

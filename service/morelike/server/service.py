@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -17,6 +18,8 @@ from morelike.server.server import Server
 from morelike.server.settings import Settings
 from morelike.state.state import State
 
+# A call gives the interpreter up hundreds of times, and may wait this long behind background work.
+_SWITCH_SECONDS = 0.0002
 _WATCH_SECONDS = 0.2
 _WORKER_GRACE_SECONDS = 10
 _log = logging.getLogger(__name__)
@@ -76,6 +79,7 @@ def _keyring(settings: Settings, folder: DataFolder) -> Keyring:
 
 @contextmanager
 def running_service(settings: Settings) -> Iterator[Server]:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     folder = DataFolder(settings.data)
     admission = Admission(_keyring(settings, folder), settings.max_calls, folder.require_room)
     with ExitStack() as parts:

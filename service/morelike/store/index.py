@@ -10,7 +10,7 @@ import numpy as np
 from morelike.core.tables import Array, largest
 
 _TAIL_ROWS = 128
-_ENCODED_AT_ONCE = 4096
+_ENCODED_AT_ONCE = 1024
 _BITS = 4
 # Sketches are whitened, so one scale of 16 levels serves every axis, and nothing is trained.
 _LEVELS = np.linspace(-3.2, 3.2, 2**_BITS, dtype=np.float32)
@@ -24,12 +24,14 @@ class _Segment(NamedTuple):
 
 def _encoded(start: int, end: int, vectors: Callable[[slice], Array]) -> _Segment:
     width = vectors(slice(0)).shape[1]
-    codes = faiss.IndexPQFastScan(width, width, _BITS, faiss.METRIC_INNER_PRODUCT)
-    faiss.copy_array_to_vector(np.tile(_LEVELS, width), codes.pq.centroids)
-    codes.is_trained = True
-    for first in range(start, end, _ENCODED_AT_ONCE):
-        codes.add(vectors(slice(first, min(end, first + _ENCODED_AT_ONCE))))
-    return _Segment(start, end, codes)
+    plain = faiss.IndexPQ(width, width, _BITS, faiss.METRIC_INNER_PRODUCT)
+    faiss.copy_array_to_vector(np.tile(_LEVELS, width), plain.pq.centroids)
+    plain.is_trained = True
+    for first in range(start, end, _ENCODED_AT_ONCE):  # Faiss's own encoder takes 8 times as long.
+        block = vectors(slice(first, min(end, first + _ENCODED_AT_ONCE))) - _LEVELS[0]
+        steps = np.rint(block / (_LEVELS[1] - _LEVELS[0])).clip(0, 15).astype(np.uint8)
+        plain.add_sa_codes(steps[:, ::2] | steps[:, 1::2] << 4)
+    return _Segment(start, end, faiss.IndexPQFastScan(plain))
 
 
 @dataclass(frozen=True)

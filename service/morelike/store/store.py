@@ -48,15 +48,15 @@ class Store:
                 self._rows.append(ids, metadata, placed)
             self.view = self._rows.view()
 
-    def fill(self, batches: Iterable[Sequence[Change]]) -> None:
-        """Add batches of distinct images, and place them on all cores."""
+    def fill(self, batches: Iterable[Sequence[Change]], threads: int) -> None:
+        """Add batches of distinct images."""
 
         def prepare(changes: Sequence[Change]) -> tuple[list[str], list[bytes], Table]:
             present = [change for change in changes if change.record]
             placed = self._placed(self.view.fit, [change.record or b"" for change in present])
             return [change.id for change in present], [c.metadata for c in present], placed
 
-        for prepared in ahead(prepare, batches):
+        for prepared in ahead(prepare, batches, threads):
             self.restore(*prepared)
 
     def restore(self, ids: Sequence[str], metadata: Sequence[bytes], placed: Table) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import scipy.fft
 
@@ -12,64 +11,10 @@ from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
 from morelike.learning.algebra import cautious_mean, principal_axes
 from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
+from morelike.learning.nibbles import as_codewords, best_cosines, levels, packed
 
 _FITTED_IMAGES = 2048
 _PLACED_AT_ONCE = 64
-_SCORED_AT_ONCE = 16
-# The best step of 16 even levels for a standard normal value.
-_STEP = 0.3352
-
-
-def packed(centres: Array) -> Array:
-    """Unit centres (images, k, d) at 4 bits. A byte holds one axis of centres i and i + k / 2."""
-    levels = np.floor(centres * np.float32(centres.shape[2] ** 0.5 / _STEP) + 8).clip(0, 15)
-    low, high = np.split(levels.astype(np.uint8), 2, axis=1)
-    return np.asarray(low | high << 4)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _unpack(source: Array, low: Array, high: Array) -> None:
-    for place in range(len(source)):
-        low[place] = np.float32(np.int32(source[place] & 15)) - np.float32(7.5)
-        high[place] = np.float32(np.int32(source[place] >> 4)) - np.float32(7.5)
-
-
-def levels(centres: Array) -> Array:
-    """Packed centres as floats (images, k, d), in steps."""
-    return np.concatenate([centres & 15, centres >> 4], axis=1) - np.float32(7.5)
-
-
-def as_codewords(directions: Array) -> Array:
-    """From unit vectors (m, d) to the (d, m) whose products with `levels` are cosines."""
-    scale = _STEP / directions.shape[1] ** 0.5
-    return np.ascontiguousarray(directions.T * scale, np.float32)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
-    """For each of the rows and each codeword, the largest product with a centre of the row, or 0.
-
-    `centres` is (images, k / 2, d) as `packed` gives them, and `codewords` is (d, m). Returns shape
-    (rows, m).
-    """
-    count, width = 2 * centres.shape[1], centres.shape[2]
-    best = np.empty((len(rows), codewords.shape[1]), np.float32)
-    flat = centres.reshape(len(centres), count * width // 2)
-    block = np.empty((_SCORED_AT_ONCE, count * width), np.float32)
-    for start in range(0, len(rows), _SCORED_AT_ONCE):
-        size = min(_SCORED_AT_ONCE, len(rows) - start)
-        for place in range(size):
-            source, target = flat[rows[start + place]], block[place]
-            _unpack(source, target[: len(source)], target[len(source) :])
-        products = block[:size].reshape(size * count, width) @ codewords
-        for place in range(size):
-            line = best[start + place]
-            line[:] = 0
-            for centre in range(count):
-                found = products[place * count + centre]
-                for codeword in range(len(line)):
-                    line[codeword] = max(line[codeword], found[codeword])
-    return best
 
 
 def _responses(images: Table, rows: Array, codewords: Array) -> Array:
@@ -102,7 +47,7 @@ class PatchKernel(CodewordKernel):
         return [Basis(scale**2, *divmod(origin, CENTRES)) for scale, origin in pairs]
 
     def matches(self, images: Table, row: int, support: Array, alphas: Array) -> Matches:
-        cosines = levels(images["centres"][[row]])[0] @ self.codewords
+        cosines = levels(images["centres"][[row]])[0] @ self.codewords.T
         shares = self.embed(images, np.array([row]))[0] * (alphas @ support)
         return Matches(cosines.argmax(axis=0), cosines.max(axis=0).clip(0, 1), shares)
 
@@ -116,7 +61,7 @@ def _decoded(images: Table, block: slice) -> Array:
 
 @dataclass(frozen=True)
 class PatchPool(Pool[tuple[Array, Array]]):
-    """Offers the centres of the latest `sources` relevant images: shape (d, m), and origins.
+    """Offers the centres of the latest `sources` relevant images: shape (m, d), and origins.
 
     Centres are compared on the collection's `width` principal axes, half whitened.
     """
@@ -133,7 +78,7 @@ class PatchPool(Pool[tuple[Array, Array]]):
         return {"centres.axes": axes, "centres.mean": mean @ axes}
 
     def place(self, fit: Arrays, images: Table) -> Table:
-        placed = np.empty((len(images["token_centres"]), CENTRES // 2, self.width), np.uint8)
+        placed = np.empty((len(images["token_centres"]), self.width // 4, CENTRES, 2), np.uint8)
         for start in range(0, len(placed), _PLACED_AT_ONCE):
             block = slice(start, start + _PLACED_AT_ONCE)
             projected = _decoded(images, block) @ fit["centres.axes"] - fit["centres.mean"]
@@ -170,7 +115,7 @@ class AlignedCodewords:
     ) -> Sequence[Kernel]:
         if training.labelled < 2 or not training.has_both_signs:
             return []
-        codewords, origins = map(np.hstack, zip(*offers, strict=True))
+        codewords, origins = map(np.concatenate, zip(*offers, strict=True))
         rows = training.some_rows(self.labels, self.background)
         cosines = _responses(training.images, rows, codewords)
         products = rank_one_products(cosines.T, training.signs[rows])
@@ -189,6 +134,4 @@ class AlignedCodewords:
         relevant = len(training.relevant)
         wanted = self.weight * relevant / (relevant + self.half_weight_at)
         scales = np.sqrt(weights[chosen] * wanted / diagonal).astype(np.float32)
-        return [
-            PatchKernel(np.ascontiguousarray(codewords[:, chosen]), means, scales, origins[chosen])
-        ]
+        return [PatchKernel(codewords[chosen], means, scales, origins[chosen])]

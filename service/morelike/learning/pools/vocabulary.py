@@ -9,7 +9,7 @@ from morelike.core.tables import Array, Arrays, Table, every_row, unit
 from morelike.learning.algebra import STEPS, cautious_mean, principal_axes, quantise
 from morelike.learning.base import Kernel, Pool, Training
 from morelike.learning.linear import LinearKernel
-from morelike.learning.pools.patches import as_codewords, best_cosines, levels
+from morelike.learning.nibbles import as_codewords, best_cosines, levels
 
 _FITTED_IMAGES = 2048
 _WORDS_PER_IMAGE = 2
