@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import psutil
+
 from benchmarks.photos import Item
 from morelike import Client, Collection, UnavailableError
 from morelike.core.metadata import encode_metadata
@@ -52,17 +54,7 @@ class Deployment:
         """Wait until the fit is fresh, the server has it, and nothing runs in the background."""
         self.service.settle(name)
         self.await_serving(name)
-        family = self.service.family()
-
-        def used() -> float:
-            return sum(sum(process.cpu_times()[:2]) for process in [self.service.own(), *family])
-
-        def is_idle() -> bool:
-            before = used()
-            time.sleep(1)
-            return used() - before < 0.15
-
-        eventually(is_idle, _PATIENCE_SECONDS)
+        eventually(lambda: sum(psutil.cpu_percent(1, percpu=True)) < 15, _PATIENCE_SECONDS)
 
     def await_serving(self, name: str) -> None:
         collection = self.client.collection(name)

@@ -25,7 +25,8 @@ from morelike.presets import load_preset
 
 _BATCHES = (1, 8)
 _PHOTOS = 1000
-_LARGE_PHOTOS = 160
+_LARGE_PHOTOS = 400
+_PEER_PHOTOS = 64
 _TILE = 500, 375
 
 
@@ -66,7 +67,7 @@ def _compare(work: str, paths: Sequence[Path], factor: int) -> Row:
             collection.search(image_id=str(len(paths) - 1))
 
         ours = 1000 * len(paths) / timed(add)[0]
-    theirs = {kind: _torch_rate(paths[:_LARGE_PHOTOS], kind) for kind in ("float32", "bfloat16")}
+    theirs = {kind: _torch_rate(paths[:_PEER_PHOTOS], kind) for kind in ("float32", "bfloat16")}
     measured = (
         f"{ours:.1f} images a second, {ours / theirs['float32']:.2f}x torch's "
         f"{theirs['float32']:.1f} (in bfloat16 it does {theirs['bfloat16']:.1f})"
@@ -84,7 +85,7 @@ def _torch_rate(paths: Sequence[Path], kind: str) -> float:
             list(pool.map(_embed, batches, [kind] * len(batches)))
 
         for size in _BATCHES:
-            embed_all(paths[:32], size)
+            embed_all(paths[:16], size)
             rates.append(1000 * len(paths) / timed(lambda size=size: embed_all(paths, size))[0])
     return max(rates)
 

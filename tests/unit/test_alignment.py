@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from morelike.learning.alignment import align, alignments, rank_one_products
-from morelike.learning.pools.histogram_bins import bin_products
+from morelike.learning.bins import bin_products
 
 
 def naive_alignment(kernel, signs):
@@ -59,7 +59,7 @@ def problem(seed, kind):
     bins = (random.random((25, 14)) * (random.random((25, 14)) < 0.6)).astype(np.float32)
     bins[3], bins[4], bins[-1] = 0, 0.5, 0
     kernels = [[[overlap(x, y) for y in row] for x in row] for row in bins.tolist()]
-    return bin_products(bins, signs), kernels, signs
+    return bin_products(bins.T, signs), kernels, signs
 
 
 @pytest.mark.parametrize("kind", ["products", "bins"])

@@ -11,10 +11,11 @@ from morelike.learning import distances
 from morelike.learning.algebra import top_of_rows
 from morelike.learning.base import CodewordKernel
 from morelike.learning.linear import LinearKernel
+from morelike.learning.nibbles import levels, packed
 from morelike.learning.pools.colours import ColourPool
 from morelike.learning.pools.histogram_bins import BinKernel
 from morelike.learning.pools.laplacians import LaplacianPool, smoothest_eigenpairs
-from morelike.learning.pools.patches import PatchKernel, levels, packed
+from morelike.learning.pools.patches import PatchKernel
 from morelike.learning.pools.spectral import SpectralPool, leading_eigenpairs
 
 randoms = st.integers(0, 10**6).map(np.random.default_rng)

@@ -33,7 +33,8 @@ def work(
         repeat(fitter.renew, lease_seconds / 4, drained)
         repeat(fitter.refresh, _FIT_CHECK_SECONDS, stopping)
         repeat(lambda: _sweep(state), _SWEEP_SECONDS, stopping)
-        threads = [threading.Thread(target=consumer.run) for _ in range(processes)]
+        # Two for each process, so that it has a picture while the other waits for the disk.
+        threads = [threading.Thread(target=consumer.run) for _ in range(2 * processes)]
         if heartbeat:
             repeat(lambda: _beat(heartbeat, threads), 1, drained)
         for thread in threads:

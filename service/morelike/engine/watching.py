@@ -88,7 +88,7 @@ class Watching:
             last = self._state.changes.last_event(record.generation)
             place = _Place(last, "" if from_start else None)
         yield Event("progress", encode_token(_SCOPE, place))
-        told = 0.0
+        heartbeat_due = 0.0
         while wanted():
             try:
                 batch = self._batch(record, place)
@@ -96,12 +96,13 @@ class Watching:
                 if record == (record := self._teacher.concept(name).replica.collection):
                     raise
                 continue
-            if batch.end != place or time.monotonic() - told > _HEARTBEAT_SECONDS:
+            if batch.end != place or time.monotonic() > heartbeat_due:
                 opened = self._teacher.concept(name)
                 if record != (record := opened.replica.collection):
                     continue
                 yield from self._judge(opened, batch, threshold, clean)
-                place, told = batch.end, time.monotonic()
+                place = batch.end
+                heartbeat_due = time.monotonic() + _HEARTBEAT_SECONDS if batch.read_at else 0
                 progress = encode_token(_SCOPE, place)
                 yield Event("progress", progress, checked_until=batch.read_at, queued=batch.queued)
             with self._lock:

@@ -23,6 +23,8 @@ Image.MAX_IMAGE_PIXELS = None  # `_opened` applies our own limit, and names it.
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF", "JPEG2000")
 _LAST_BYTES = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+# A JPEG decodes fastest at an eighth of its size, which for 12 megapixels is nearly a rendition.
+_NEAR_ENOUGH = 0.95
 _SRGB = ImageCms.createProfile("sRGB")
 
 # Pillow has no mode for 16-bit L*a*b* TIFF. It reads the high bytes as RGB for `_eight_bit`.
@@ -61,7 +63,7 @@ def decode(data: bytes, box: Box | None = None) -> Picture:
     with _opened(data) as image:
         width, height = image.size
         part = min(box.right - box.left, box.bottom - box.top) if box else 1
-        scale = min(1.0, side / max(width, height) / part)
+        scale = min(1.0, _NEAR_ENOUGH * side / max(width, height) / part)
         image.draft(None, (max(1, round(width * scale)), max(1, round(height * scale))))
         before = image.size
         image.load()

@@ -66,12 +66,11 @@ def factorised(gram: Array, noise: Array, sides: Array) -> tuple[Array, Array]:
         noisy[row, row] += noise[row]
     lower, solved = np.ascontiguousarray(np.linalg.cholesky(noisy)), sides.copy()
     for row in range(len(lower)):
-        factors = lower[row]
-        for side in solved:
+        for side in range(len(solved)):
             known = np.float32(0)
             for column in range(row):
-                known += factors[column] * side[column]
-            side[row] = (side[row] - known) / factors[row]
+                known += lower[row, column] * solved[side, column]
+            solved[side, row] = (solved[side, row] - known) / lower[row, row]
     return lower, solved
 
 

@@ -74,7 +74,7 @@ def align(products: Products, steps: int) -> tuple[Array, float]:
 def _next_step(
     cross: Array, by: float, scales: Array, added: Array, targets: Array, a: float, target: float
 ) -> tuple[int, float]:
-    """Bring `cross` up to date, and find the best kernel and its weight. That is 0 if none helps."""
+    """Bring `cross` up to date, and find the best kernel and its weight: 0 if none helps."""
     chosen, beta, most = 0, 0.0, 0.0
     for kernel in range(len(cross)):
         c = cross[kernel] = cross[kernel] + by * scales[kernel] * added[kernel]
@@ -95,12 +95,12 @@ def alignments(grams: Array, signs: Array) -> Array:
 def _alignments(grams: Array, target: Array) -> Array:
     """|HKH|² = |K|² - (2 / n) |K1|² + (1'K1 / n)², and the target is centred already."""
     found, size = np.empty(len(grams)), len(target)
-    for place, gram in enumerate(grams):
+    for place in range(len(grams)):
         agreement = squares = total = 0.0
-        for row, line in enumerate(gram):
+        for row in range(size):
             line_sum = 0.0
             for column in range(size):
-                value = np.float64(line[column])
+                value = np.float64(grams[place, row, column])
                 agreement += value * target[row] * target[column]
                 squares += value * value
                 line_sum += value

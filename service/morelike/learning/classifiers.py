@@ -23,7 +23,7 @@ def _solve(gram: Array, ridges: Array, targets: Array, free_bias: bool) -> tuple
         alpha = alphas[row] = alphas[row] / lower[row, row]
         for column in range(row):
             alphas[column] -= alpha * lower[row, column]
-    return alphas, bias
+    return alphas, float(bias)
 
 
 @dataclass(frozen=True)

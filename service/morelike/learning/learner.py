@@ -12,7 +12,7 @@ from morelike.learning.base import Group, Kernel, Pool, Term, Training
 from morelike.learning.linear import LinearTerm
 from morelike.learning.sketch import Sketch
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 2000  # Not a power of two, whose strides would collide in the cache.
 _BACKGROUND = "background."
 _PRIOR = "text"
 # How much irrelevant labels count against words, while there is no relevant one.
@@ -49,7 +49,8 @@ class Model:
 
     @property
     def is_linear(self) -> bool:
-        return all(isinstance(term, LinearTerm) for term in self.terms.values())
+        """Whether it is a sum of linear kernels alone."""
+        return _PRIOR not in self.terms and all(type(t) is LinearTerm for t in self.terms.values())
 
     def score(self, images: Table, rows: Array) -> Array:
         scores = np.full(len(rows), self.bias, np.float32)

@@ -1,7 +1,6 @@
 """An image's centres at 4 bits a value, and their best cosines to codewords.
 
-This is most of the arithmetic of a round. Numba has no vector types, so the innermost loop is
-written in LLVM's own, which are the same on every processor. It is over three times as fast as BLAS.
+This is most of the arithmetic of a round. In integer lanes it takes a third of BLAS's time.
 """
 
 from typing import Any
@@ -9,11 +8,10 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from morelike.core.tables import Array
 from morelike.features.tokens import CENTRES
+from morelike.learning.lanes import INT32, Code, in_lanes
 
 # The best step of 16 even levels for a standard normal value.
 _STEP = 0.3352
@@ -53,46 +51,27 @@ def as_codewords(directions: Array) -> Array:
     return np.asarray(directions * (_STEP / directions.shape[1] ** 0.5), np.float32)
 
 
-def _emit_best_products(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    image, words, best = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args, arguments, strict=True)
-    )
-    int32, lanes = ir.IntType(32), 2 * CENTRES
-    sums, products = ir.VectorType(int32, CENTRES), ir.VectorType(int32, lanes)
+@in_lanes
+def _best_products(code: Code, image: Any, words: Any, best: Any) -> None:
+    """best[t] = max_c sum_g,a level[c, 4g + a] words[g, t, a], with two lanes for each centre c."""
+    do, lanes = code.do, 2 * CENTRES
+    sums, products = ir.VectorType(INT32, CENTRES), ir.VectorType(INT32, lanes)
     octets, pair = ir.VectorType(ir.IntType(8), lanes), ir.VectorType(ir.IntType(16), 2)
-
-    def load(array: Any, kind: Any, place: Any) -> Any:
-        start = builder.bitcast(array.data, kind.as_pointer())
-        return builder.load(builder.gep(start, [place]), align=1)
-
-    def pick(vector: Any, places: list[int]) -> Any:
-        return builder.shuffle_vector(vector, vector, ir.VectorType(int32, len(places))(places))
-
-    totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(_CODEWORDS_AT_ONCE)]
-    with cgutils.for_range(builder, builder.extract_value(image.shape, 0)) as loop:
-        both, number = load(image, octets, loop.index), loop.index.type
-        first = builder.mul(loop.index, number(2 * _CODEWORDS_AT_ONCE))
-        halves = builder.and_(both, octets([15] * lanes)), builder.lshr(both, octets([4] * lanes))
+    totals = [code.variable(sums(None)) for _ in range(_CODEWORDS_AT_ONCE)]
+    with code.loop(code.size(image, 0)) as group:
+        both, number = code.load(image, octets, group.index), group.index.type
+        first = do.mul(group.index, number(2 * _CODEWORDS_AT_ONCE))
+        halves = do.and_(both, octets([15] * lanes)), do.lshr(both, octets([4] * lanes))
         for codeword, total in enumerate(totals):
             for half, values in enumerate(halves):
-                axes = load(words, pair, builder.add(first, number(2 * codeword + half)))
-                repeated = builder.sext(pick(axes, [0, 1] * CENTRES), products)
-                found = builder.mul(builder.zext(values, products), repeated)
-                added = builder.add(*(pick(found, list(range(n, lanes, 2))) for n in (0, 1)))
-                builder.store(builder.add(builder.load(total), added), total)
-    name, kind = f"llvm.vector.reduce.smax.v{CENTRES}i32", ir.FunctionType(int32, [sums])
-    largest = cgutils.get_or_insert_function(builder.module, kind, name)
+                axes = code.load(words, pair, do.add(first, number(2 * codeword + half)))
+                repeated = do.sext(code.pick(axes, [0, 1] * CENTRES), products)
+                found = do.mul(do.zext(values, products), repeated)
+                added = do.add(*(code.pick(found, range(n, lanes, 2)) for n in (0, 1)))
+                do.store(do.add(do.load(total), added), total)
     for codeword, total in enumerate(totals):
-        place = builder.gep(best.data, [int32(codeword)])
-        builder.store(builder.call(largest, [builder.load(total)]), place)
-    return context.get_dummy_value()
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _best_products(_: Any, image: Any, words: Any, best: Any) -> Any:
-    """best[t] = max_c sum_g,a level[c, 4g + a] words[g, t, a], for one packed image."""
-    return numba.void(image, words, best), _emit_best_products
+        largest = code.call(f"llvm.vector.reduce.smax.v{CENTRES}i32", INT32, do.load(total))
+        code.store(largest, best, codeword)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

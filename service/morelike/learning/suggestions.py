@@ -20,7 +20,8 @@ def _most_informative(gram: Array, noise: Array, doubt: Array, count: int) -> Ar
     learned, scale = np.zeros(len(doubt), np.float32), np.float32(0)
     for step in range(count):
         most = -1.0
-        for candidate, line in enumerate(covariance):
+        for candidate in range(len(covariance)):
+            line = covariance[candidate]
             reduction, share = np.float32(0), learned[candidate] * scale
             for other in range(len(line)):
                 line[other] -= share * learned[other]
