@@ -30,7 +30,8 @@ def test_hosts_share_a_bucket_and_a_session_moves_between_them(tmp_path):
         for client in (a, b, a, b, a):
             page = client.session(name).page(2, token)
             seen, token = seen + page.hits, page.next_token
-        assert (seen, token) == (b.session(name).results(), "")
+        assert [hit.id for hit in seen] == [hit.id for hit in b.session(name).results()]
+        assert not token
         b.collection("photos").remove(["0", "1"])
         eventually(lambda: len(bucket.files.find("pictures")) == 7)
         assert not any(server.blobs() for server in servers)

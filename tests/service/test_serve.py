@@ -75,7 +75,8 @@ def test_replicas_agree_and_share_sessions(service, new_collection, tmp_path):
         session = here.query(image_id="0")
         round = session.feedback("1", "2", limit=5)
         moved = client.session(session.name)
-        assert [*round.results, *moved.page(20, round.next_token).hits] == session.results()
+        paged = [*round.results, *moved.page(20, round.next_token).hits]
+        assert [hit.id for hit in paged] == [hit.id for hit in session.results()]
         here.remove("3")
         assert "3" not in [hit.id for hit in moved.results()]
 

@@ -137,8 +137,8 @@ def test_no_features_are_left_in_redis_once_the_last_session_goes(new_collection
 
     def holders():
         read = {b"hash": lambda key: b"".join(redis.hvals(key)), b"string": redis.get}
-        keys = [key for key in redis.keys(prefix + "*") if redis.type(key) in read]
-        values = {key: read[redis.type(key)](key) or b"" for key in keys}
+        kinds = {key: redis.type(key) for key in redis.keys(prefix + "*")}
+        values = {key: read[kind](key) or b"" for key, kind in kinds.items() if kind in read}
         return {
             re.search("features|fit|session|$", key.decode())[0]
             for key, value in values.items()

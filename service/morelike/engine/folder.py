@@ -45,7 +45,10 @@ class DataFolder:
                             f"another morelike serve is using {self.path}; give each its own --data"
                         ) from None
                     time.sleep(0.05)
-            yield file.fileno()
+            try:
+                yield file.fileno()
+            finally:  # A child's tether may keep its copy of the descriptor a moment longer.
+                fcntl.flock(file, fcntl.LOCK_UN)
 
     def is_in_use(self) -> bool:
         with suppress(FileNotFoundError), (self.path / limits.DATA_FOLDER_LOCK).open() as file:
