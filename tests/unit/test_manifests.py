@@ -2,6 +2,7 @@ import pytest
 
 from morelike import InvalidArgumentError
 from morelike.cli.folders import by_id
+from morelike.cli.cells import typed_column
 from morelike.cli.manifests import read_manifest
 
 EXPECTED = [
@@ -70,3 +71,14 @@ def test_an_ambiguous_number_needs_its_decimal_mark(tmp_path):
 def test_a_bad_manifest_names_its_fault(tmp_path, name, data, message):
     with pytest.raises(InvalidArgumentError, match=message):
         read(tmp_path, name, data)
+
+
+@pytest.mark.parametrize("missing", ["n/a", "NaN", "#DIV/0!", "#N/A", "-"])
+def test_a_missing_number_does_not_turn_its_column_into_text(missing):
+    assert typed_column("price", "", ["9.5", missing, "12"], ",", None) == [9.5, None, 12]
+    assert typed_column("shop", "", ["eu", missing], ",", None) == ["eu", missing]
+
+
+def test_a_stray_word_among_numbers_is_named():
+    with pytest.raises(InvalidArgumentError, match=r"'about 9' in column 'price'.*'price:text'"):
+        typed_column("price", "", ["1", "about 9", "12"], ",", None)

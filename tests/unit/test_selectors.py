@@ -60,7 +60,7 @@ def test_evidence_is_the_likelihood_under_a_vague_mean(random):
 @given(randoms)
 def test_least_squares_is_weighted_ridge_regression(random):
     points = random.standard_normal((8, 3)).astype(np.float32)
-    classifier = LeastSquaresSvm(ridge=0.4, background_weight=0.2, doubt=0)
+    classifier = LeastSquaresSvm(ridge=0.4, background_total=0.6, doubt=0)
     alphas, bias = classifier(points @ points.T, Training({}, SIGNS, labelled=5), SIGNS)
     design, weights = np.column_stack([points, np.ones(8)]), np.repeat([1, 0.1], [5, 3])
     normal = design.T * weights @ design + np.diag([0.4, 0.4, 0.4, 0])

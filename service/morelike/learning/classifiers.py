@@ -30,18 +30,21 @@ def _solve(gram: Array, ridges: Array, targets: Array, free_bias: bool) -> tuple
 class LeastSquaresSvm:
     """Minimises sum_i w_i (f(x_i) - y_i)² + ridge |f|², with w = 1 for a label.
 
-    The background makes one label, or only relevant ones, enough. Without any negative at all, the
-    bias is fixed at -1. Some background images are relevant, so from the second label on it is
-    solved twice, with each one's weight divided by 1 + exp(`doubt` * its first score).
+    The background makes one label, or only relevant ones, enough. Its images share a total weight,
+    so the boundary is as cautious in a small collection. Without any negative at all, the bias is
+    fixed at -1. Some background images are relevant, so from the second label on it is solved
+    twice, with each one's weight divided by 1 + exp(`doubt` * its first score).
     """
 
     ridge: float
-    background_weight: float
+    background_total: float
+    background_most: float = 0.25
     doubt: float = 3.0
 
     def __call__(self, gram: Array, training: Training, targets: Array) -> tuple[Array, float]:
         ridges = np.full(len(gram), self.ridge, np.float32)
-        ridges[training.labelled :] /= self.background_weight
+        share = self.background_total / max(1, len(gram) - training.labelled)
+        ridges[training.labelled :] /= min(share, self.background_most)
         problem = targets.astype(np.float32), training.has_both_signs
         alphas, bias = _solve(gram, ridges, *problem)
         if 1 < training.labelled < len(gram):

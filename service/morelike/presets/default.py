@@ -33,7 +33,7 @@ PRESET = Preset(
             GainByAlignment(("summary", "spectral", "vocabulary", "codewords")),
             GainByEvidence("colour", beside=("summary", "spectral", "vocabulary")),
         ),
-        classifier=LeastSquaresSvm(_RIDGE, background_weight=0.04),
+        classifier=LeastSquaresSvm(_RIDGE, background_total=4.0),
         suggester=MostInformative(noise=_RIDGE),
         sample_size=4096,
         background=100,
