@@ -10,6 +10,11 @@ from morelike.learning.algebra import factorised
 from morelike.learning.base import Training
 
 
+def shrinkage(training: Training) -> float:
+    """How far the ridge and the background pull relevant images down, while few are labelled."""
+    return 2.4 / (4 + len(training.relevant))
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _solve(gram: Array, ridges: Array, targets: Array, free_bias: bool) -> tuple[Array, float]:
     """(gram + diag(ridges)) a + b = targets. A free b makes the a add up to 0."""
@@ -33,12 +38,13 @@ class LeastSquaresSvm:
     The background makes one label, or only relevant ones, enough. Its images share a total weight,
     so the boundary is as cautious in a small collection. Without any negative at all, the bias is
     fixed at -1. Some background images are relevant, so from the second label on it is solved
-    twice, with each one's weight divided by 1 + exp(`doubt` * its first score).
+    twice, with each one's weight divided by 1 + exp(`doubt` * its first score). The bias then
+    makes up for `shrinkage`.
     """
 
     ridge: float
     background_total: float
-    background_most: float = 0.25
+    background_most: float = 0.4
     doubt: float = 3.0
 
     def __call__(self, gram: Array, training: Training, targets: Array) -> tuple[Array, float]:
@@ -51,7 +57,7 @@ class LeastSquaresSvm:
             scores = (gram @ alphas + bias + training.signs - targets)[training.labelled :]
             ridges[training.labelled :] *= 1 + np.exp(self.doubt * scores.clip(None, 1))
             alphas, bias = _solve(gram, ridges, *problem)
-        return alphas, bias
+        return alphas, bias + shrinkage(training)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from morelike.core.tables import Array, Table, largest
 from morelike.learning.algebra import factorised
+from morelike.learning.classifiers import shrinkage
 from morelike.learning.learner import Model
 
 
@@ -42,11 +43,12 @@ class MostInformative:
     Read the kernel as a Gaussian process, with posterior covariance S among the `candidates` whose
     scores f are nearest `target`. Labelling image i lowers the variance at j by
     S_ij² / (S_ii + noise). That is summed with weights u_i u_j, where u = exp(-(f - target)² / w²).
-    The width w shrinks as labels come in: early batches explore, and later ones refine.
+    The width w shrinks as labels come in: early batches explore, and later ones refine. The target
+    is raised by `shrinkage`, since early on a relevant label teaches most.
     """
 
     noise: float
-    target: float = -0.05
+    target: float = 0.05
     candidates: int = 200
     width: float = 9.0
     narrowing: float = 0.8
@@ -55,7 +57,7 @@ class MostInformative:
     def __call__(
         self, model: Model, images: Table, rows: Array, scores: Array, count: int
     ) -> Array:
-        gaps = np.abs(scores - np.float32(self.target))
+        gaps = np.abs(scores - np.float32(self.target + shrinkage(model.training)))
         near = largest(-gaps, max(self.candidates, 2 * count))
         known = model.training.some_rows(self.labels, 0)
         gram = model.gram(known, images, rows[near])

@@ -16,7 +16,7 @@ from morelike.learning.sketch import Sketch
 from morelike.learning.suggestions import MostInformative
 from morelike.presets.base import Preset
 
-_RIDGE = 0.4
+_RIDGE = 0.7
 SKETCHED = {"summary": 1.0, "spectral": 1.0, "colour": 1.0, "vocabulary": 0.6}
 
 PRESET = Preset(
@@ -25,7 +25,7 @@ PRESET = Preset(
     learner=Learner(
         groups=(
             Group((SummaryPool(weight=0.4), SpectralPool(weight=0.175)), keep_all),
-            Group((PatchPool(),), AlignedCodewords(weight=0.35)),
+            Group((PatchPool(),), AlignedCodewords(weight=0.3)),
             Group((VocabularyPool(weight=0.15),), keep_all),
             Group((ColourPool(),), AlignedColours(weight=0.04, chosen_weight=0.15)),
         ),
@@ -33,7 +33,7 @@ PRESET = Preset(
             GainByAlignment(("summary", "spectral", "vocabulary", "codewords")),
             GainByEvidence("colour", beside=("summary", "spectral", "vocabulary")),
         ),
-        classifier=LeastSquaresSvm(_RIDGE, background_total=4.0),
+        classifier=LeastSquaresSvm(_RIDGE, background_total=10.0),
         suggester=MostInformative(noise=_RIDGE),
         sample_size=4096,
         background=100,
