@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figures import Row
+from benchmarks.photos import BATCH
 from morelike.core import limits
 from morelike.core.resources import Change
 from morelike.core.tables import Array
@@ -25,13 +26,12 @@ from morelike.store.store import Store
 Records = Mapping[str, bytes]
 # For each round, the changing collection and the fresh one.
 Stages = Iterator[tuple[Store, Store]]
-# A preset, the photos that it is judged on, and those that its collection may begin as.
+# A preset, the photos that judge it, those that it may begin as, and the sessions for each class.
 TRIALS = (
-    ("default", "voc2007", "corel30"),
-    ("codewords", "voc2007", "corel30"),
-    ("multimodal", "corel30", "voc2007"),
+    ("default", "voc2007", "corel30", 10),
+    ("codewords", "voc2007", "corel30", 5),
+    ("multimodal", "corel30", "voc2007", 5),
 )
-PLAN = Plan(sessions=5)
 
 
 def replaced(preset: Preset, records: Records) -> Stages:
@@ -53,11 +53,11 @@ def replaced(preset: Preset, records: Records) -> Stages:
         changing = fresh
 
 
-def filled(preset: Preset, records: Records, others: Records) -> Stages:
-    """It began as `others`, and the last of `records` came after its latest fit."""
+def filled(preset: Preset, records: Records, others: Records, drift: float) -> Stages:
+    """It began as `others`, and has grown by the share `drift` since its latest fit."""
     entries = [(f"other/{id}", record) for id, record in others.items()]
     entries += [(id, records[id]) for id in np.random.default_rng(0).permutation(list(records))]
-    fitted = round(len(entries) / (1 + limits.DRIFT_WHILE_BUSY))
+    fitted = round(len(entries) / (1 + drift))
     changing = filled_store(preset, dict(entries[:fitted]))
     changing.apply(Change(*entry) for entry in entries[fitted:])
     fresh = filled_store(preset, dict(entries))
@@ -75,15 +75,17 @@ def judge(
     askable[labelled] = False
     allowed = np.zeros(len(judgement.scores), bool)
     allowed[rows[askable]] = True
-    asked = np.flatnonzero(np.isin(rows, judgement.suggest(allowed, PLAN.batch)))
+    asked = np.flatnonzero(np.isin(rows, judgement.suggest(allowed, BATCH)))
     return precisions(judgement.scores[rows[scored]], truth[scored] > 0).mean(), asked
 
 
-def compare(preset: Preset, dataset: Dataset, records: Records, stages: Stages) -> Array:
+def compare(
+    preset: Preset, dataset: Dataset, records: Records, stages: Stages, plan: Plan
+) -> Array:
     """MAP with shape (rounds, 2): changing, then fresh."""
-    sessions = [(truth, [first]) for truth, first in starts(dataset, PLAN)]
+    sessions = [(truth, [first]) for truth, first in starts(dataset, plan)]
     table = []
-    for _, stores in zip(PLAN.label_counts, stages, strict=False):
+    for _, stores in zip(plan.label_counts, stages, strict=False):
         found = []
         for store in stores:
             rows = np.array([-1 if (r := store.view.row(id)) is None else r for id in dataset.ids])
@@ -96,16 +98,18 @@ def compare(preset: Preset, dataset: Dataset, records: Records, stages: Stages) 
 
 
 def run(data: Path) -> Iterator[Row]:
-    for name, folder, other in TRIALS:
+    for name, folder, other, sessions in TRIALS:
         preset = load_preset(name)
         dataset, records = described(data / folder, [name], default_cache())
         _, others = described(data / other, [name], default_cache())
+        refilled = partial(filled, preset, records[name], others[name])
         scenarios = {
             "a fifth replaced each round": replaced(preset, records[name]),
-            f"began as {other}": filled(preset, records[name], others[name]),
+            f"began as {other}, once adds pause": refilled(limits.DRIFT_WHEN_QUIET),
+            f"began as {other}, while adds go on": refilled(limits.DRIFT_WHILE_BUSY),
         }
         for title, stages in scenarios.items():
-            table = compare(preset, dataset, records[name], stages)
+            table = compare(preset, dataset, records[name], stages, Plan(sessions))
             changing, fresh = table.mean(axis=0)
             worst = np.min(table[:, 0] - table[:, 1])
             measured = f"{changing:.1f}, and {fresh:.1f} afresh; {worst:+.1f} in the worst round"

@@ -35,7 +35,7 @@ def test_grpcurl_by_reflection(service):
     round = call("RetrievalService/GiveFeedback", session=session, irrelevant_ids=["1"])["round"]
     call("ImageService/RemoveImages", collection=name, image_ids=["2"])
     page = call("RetrievalService/ListResults", session=session)
-    assert [[hit["imageId"] for hit in x["results"]] for x in (round, page)] == BEFORE_AND_AFTER
+    assert [[hit["image_id"] for hit in x["results"]] for x in (round, page)] == BEFORE_AND_AFTER
 
 
 def test_node_from_the_proto_files(service, tmp_path):
