@@ -111,7 +111,7 @@ def _embed(paths: Sequence[Path], kind: str) -> None:
 
 @cache
 def _float32_describer() -> Any:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # OpenVINO then finds no bfloat16.
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"  # OpenVINO then finds no bfloat16.
     preset = load_preset("default")
     return preset.describer(Runtime(fetch_models(preset)))
 

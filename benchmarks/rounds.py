@@ -36,6 +36,7 @@ def run(data: Path) -> Iterator[Row]:
         rows, exact_ms = _qdrant(crowd, idle.scripts[:_PEER_SESSIONS])
         yield from _plain(crowd, idle, exact_ms, 10)
         yield from rows
+        crowd.deployment.settle(crowd.collection.name)
         yield from _search(crowd)
         yield _two_servers(crowd)
         yield from _under_load(crowd, idle)
@@ -157,8 +158,9 @@ def _search(crowd: Crowd) -> Iterator[Row]:
 def _two_servers(crowd: Crowd) -> Row:
     first = crowd.deployment.service
     one = _per_second(lambda each: crowd.play(*each), crowd.prepared(), 1)
-    with first.replica(first.data.parent / "second") as second, Client(second.address) as client:
-        Deployment(second, client, crowd.deployment.state).settle(crowd.collection.name)
+    with first.replica(first.data.parent / "other") as second, Client(second.address) as client:
+        Deployment(second, client, crowd.deployment.state).await_serving(crowd.collection.name)
+        crowd.deployment.settle(crowd.collection.name)
         prepared = crowd.prepared([crowd.collection, client.collection(crowd.collection.name)])
         many = _per_second(lambda each: crowd.play(*each), prepared, 32)
     work = f"round, {crowd.size:,} images, 32 sessions on two servers that share the cores"

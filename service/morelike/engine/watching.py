@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
+from weakref import WeakSet
 
 from cachetools import TTLCache
 
@@ -31,7 +32,10 @@ from morelike.state.state import State
 _POSITION = re.compile(r"[0-9]{1,18}-[0-9]{1,6}")
 _SCOPE = "events"
 _BATCH = 1000
+# Watchers wake together, and the more there are, the less often, so their cost stays bounded.
 _TICK_SECONDS = 0.5
+_TICK_SECONDS_A_WATCHER = 0.03
+_LONGEST_TICK_SECONDS = 3.0
 _HEARTBEAT_SECONDS = 5.0
 _SHARED_BATCHES = 32
 
@@ -62,8 +66,9 @@ class Watching:
         self._state = state
         self._teacher = teacher
         self._lock = threading.Lock()
+        self._watchers: WeakSet[threading.Event] = WeakSet()
         self._batches: TTLCache[tuple[str, _Place], _Batch] = TTLCache(_SHARED_BATCHES, 5)
-        self._quiet: TTLCache[tuple[str, _Place], _Batch] = TTLCache(1024, _TICK_SECONDS)
+        self._quiet: TTLCache[tuple[str, _Place], _Batch] = TTLCache(1024, _TICK_SECONDS / 2)
         self._frontiers: TTLCache[str, str] = TTLCache(1024, 5)
 
     def watch(
@@ -88,7 +93,8 @@ class Watching:
             last = self._state.changes.last_event(record.generation)
             place = _Place(last, "" if from_start else None)
         yield Event("progress", encode_token(_SCOPE, place))
-        heartbeat_due = 0.0
+        heartbeat_due, own = 0.0, threading.Event()
+        self._watchers.add(own)  # It counts for as long as this generator lives.
         while wanted():
             try:
                 batch = self._batch(record, place)
@@ -108,7 +114,9 @@ class Watching:
             with self._lock:
                 is_behind = (record.edition, place) in self._batches
             if batch.read_at and not is_behind:
-                time.sleep(_TICK_SECONDS)
+                tick = _TICK_SECONDS_A_WATCHER * len(self._watchers)
+                tick = min(max(_TICK_SECONDS, tick), _LONGEST_TICK_SECONDS)
+                own.wait(tick - time.monotonic() % tick)
 
     def _judge(
         self, opened: Opened, batch: _Batch, threshold: float | None, clean: bool

@@ -85,7 +85,7 @@ class AlignedColours:
 
     def __call__(self, offers: Sequence[Array], training: Training) -> Sequence[Kernel]:
         [responses] = offers
-        weights = np.full(responses.shape[1], self.weight)
+        weights = np.full(responses.shape[1], self.weight, np.float32)
         named = [Basis(self.weight, label="all colours")]
         if training.has_both_signs and len(training.relevant) > 1:
             rows = training.some_rows(self.labels, self.background)
