@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from typing import Any, Self
 
 import grpc
@@ -27,6 +28,7 @@ class Watch:
         self._channel = channel
         self._request = request
         self._closed = False
+        self._received: deque[pb.Event] = deque()
         self.cursor = request.cursor
         self._responses = self._open()
         next(self)  # The first event fixes the starting place.
@@ -38,7 +40,8 @@ class Watch:
         give_up = math.inf
         while not self._closed:
             try:
-                event = read_event(next(self._responses))
+                if not self._received:
+                    self._received.extend(next(self._responses).events)
             except grpc.RpcError as failure:
                 error = error_of(failure, self._channel.address)
                 if self._closed:
@@ -49,6 +52,7 @@ class Watch:
                 time.sleep(_PAUSE_SECONDS)
                 self._responses = self._open()
             else:
+                event = read_event(self._received.popleft())
                 self.cursor = event.cursor
                 return event
         self._responses.cancel()

@@ -79,7 +79,7 @@ class Watching:
         threshold: float | None,
         clean: bool,
         wanted: Callable[[], bool],
-    ) -> Iterator[Event]:
+    ) -> Iterator[list[Event]]:
         """The first event is progress, with the cursor of the starting place."""
         replica, concept = self._teacher.concept(name)
         record = replica.collection
@@ -92,7 +92,7 @@ class Watching:
         else:
             last = self._state.changes.last_event(record.generation)
             place = _Place(last, "" if from_start else None)
-        yield Event("progress", encode_token(_SCOPE, place))
+        yield [Event("progress", encode_token(_SCOPE, place))]
         heartbeat_due, own = 0.0, threading.Event()
         self._watchers.add(own)  # It counts for as long as this generator lives.
         while wanted():
@@ -106,11 +106,14 @@ class Watching:
                 opened = self._teacher.concept(name)
                 if record != (record := opened.replica.collection):
                     continue
-                yield from self._judge(opened, batch, threshold, clean)
+                events = self._judge(opened, batch, threshold, clean)
                 place = batch.end
                 heartbeat_due = time.monotonic() + _HEARTBEAT_SECONDS if batch.read_at else 0
                 progress = encode_token(_SCOPE, place)
-                yield Event("progress", progress, checked_until=batch.read_at, queued=batch.queued)
+                checked = Event(
+                    "progress", progress, checked_until=batch.read_at, queued=batch.queued
+                )
+                yield [*events, checked]
             with self._lock:
                 is_behind = (record.edition, place) in self._batches
             if batch.read_at and not is_behind:

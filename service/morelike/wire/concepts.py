@@ -41,8 +41,8 @@ def read_concept(message: pb.Concept) -> ConceptInfo:
     )
 
 
-def event_message(event: Event) -> pb.WatchConceptResponse:
-    message = pb.WatchConceptResponse(
+def event_message(event: Event) -> pb.Event:
+    message = pb.Event(
         kind=_KIND_CODES[event.kind],
         cursor=event.cursor,
         image_id=event.id,
@@ -61,7 +61,7 @@ def event_message(event: Event) -> pb.WatchConceptResponse:
     return message
 
 
-def read_event(message: pb.WatchConceptResponse) -> Event:
+def read_event(message: pb.Event) -> Event:
     is_current = message.HasField("checked_until")
     return Event(
         kind=_KINDS[message.kind],

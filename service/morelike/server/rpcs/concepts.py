@@ -16,6 +16,7 @@ from morelike.wire.concepts import concept_message, event_message
 from morelike.wire.examples import read_example
 from morelike.wire.plain import to_message
 
+_EVENTS_IN_A_MESSAGE = 100
 _WithThreshold = (
     pb.SaveConceptRequest
     | pb.SearchConceptRequest
@@ -105,6 +106,7 @@ class ConceptService:
             (request.cursor, request.from_start),
             (_threshold(request), request.include_clean),
         )
-        yield from map(
-            event_message, self._watching.watch(request.concept, *start, *judging, call.may_go_on)
-        )
+        for events in self._watching.watch(request.concept, *start, *judging, call.may_go_on):
+            for first in range(0, len(events), _EVENTS_IN_A_MESSAGE):
+                some = events[first : first + _EVENTS_IN_A_MESSAGE]
+                yield pb.WatchConceptResponse(events=map(event_message, some))
