@@ -1,8 +1,8 @@
 import pytest
 
 from morelike import InvalidArgumentError
-from morelike.cli.folders import by_id
 from morelike.cli.cells import typed_column
+from morelike.cli.folders import by_id
 from morelike.cli.manifests import read_manifest
 
 EXPECTED = [
