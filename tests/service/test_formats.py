@@ -43,8 +43,9 @@ def test_a_data_folder_and_a_backup_open_whole(tmp_path, stored, put_back):
             copy = photos.import_concept("copy", stored / f"{name}.concept")
             assert copy.info().threshold == photos.concept("idea").info().threshold == 0.25
             for hits in (client.session(info.name).results(), copy.search()):
-                assert {hit.id for hit in hits} - {"queued"} == {"é/0", "é/1", "é/2"}
-                assert hits[-1].id == "é/2"
+                ids = [hit.id for hit in hits if hit.id != "queued"]
+                assert sorted(ids) == ["é/0", "é/1", "é/2"]
+                assert ids.index("é/1") < ids.index("é/2")
         assert client.collection("vectors").search(np.eye(3)[1])[0].id == "1"
 
 

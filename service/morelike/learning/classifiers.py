@@ -44,7 +44,7 @@ class LeastSquaresSvm:
 
     ridge: float
     background_total: float
-    background_most: float = 0.4
+    background_most: float = 0.2
     doubt: float = 3.0
 
     def __call__(self, gram: Array, training: Training, targets: Array) -> tuple[Array, float]:
