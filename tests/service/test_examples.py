@@ -79,7 +79,7 @@ def test_other_presets_say_what_to_do_about_words_and_vectors(shapes):
         shapes.search(np.zeros((9, 9, 3), np.uint8))
 
 
-def test_words_start_a_search_that_labels_refine(new_collection):
+def test_words_start_a_search_that_labels_refine(new_collection, service):
     photos = new_collection("text")
     assert photos.search(text="anything") == []
     names = {"a cat": "chelsea", "cup of coffee": "coffee", "Rocket!": "rocket"}
@@ -87,6 +87,7 @@ def test_words_start_a_search_that_labels_refine(new_collection):
         (n, encode(Image.fromarray(getattr(skimage.data, n)()))) for n in names.values()
     )
     photos.add_many((colour, picture(1, colour=colour)) for colour in COLOURS)
+    service.settle(photos.name)
     for words, name in names.items():
         assert photos.search(text=words)[0].id == name
     session = photos.query(text="a cat")
