@@ -1,7 +1,6 @@
 """Adding pictures until they are searchable, beside transformers on torch, which only embeds."""
 
 import multiprocessing
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -111,7 +110,9 @@ def _embed(paths: Sequence[Path], kind: str) -> None:
 
 @cache
 def _float32_describer() -> Any:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"  # OpenVINO then finds no bfloat16.
+    from morelike.features import graphs
+
+    graphs.SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
     preset = load_preset("default")
     return preset.describer(Runtime(fetch_models(preset)))
 

@@ -16,14 +16,15 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
 
-__all__ = ["Layers", "compiled", "ops", "patches_of"]
+__all__ = ["SETTINGS", "Layers", "compiled", "ops", "patches_of"]
 
+SETTINGS: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
 _HEAD_WIDTH = 64
 
 
 def compiled(output: Any, inputs: Sequence[Any], threads: int) -> Any:
     """An inference request. It computes in bfloat16 where the processor has that."""
-    settings = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    settings = SETTINGS | {"INFERENCE_NUM_THREADS": threads}
     model = openvino.Model([output], list(inputs))
     return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
 
