@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
-from weakref import WeakSet
 
 from cachetools import TTLCache
 
@@ -32,9 +31,9 @@ from morelike.state.state import State
 _POSITION = re.compile(r"[0-9]{1,18}-[0-9]{1,6}")
 _SCOPE = "events"
 _BATCH = 1000
-# Watchers wake together, and the more there are, the less often, so their cost stays bounded.
+# Watchers wake together, and the less often the more streams are open, to bound their cost.
 _TICK_SECONDS = 0.5
-_TICK_SECONDS_A_WATCHER = 0.03
+_TICK_SECONDS_A_STREAM = 0.03
 _LONGEST_TICK_SECONDS = 3.0
 _HEARTBEAT_SECONDS = 5.0
 _SHARED_BATCHES = 32
@@ -62,11 +61,11 @@ class _Batch:
 class Watching:
     """Watchers that have caught up share each batch, so one more of them costs only its scoring."""
 
-    def __init__(self, state: State, teacher: Teacher) -> None:
+    def __init__(self, state: State, teacher: Teacher, open_streams: Callable[[], int]) -> None:
+        self._open_streams = open_streams
         self._state = state
         self._teacher = teacher
         self._lock = threading.Lock()
-        self._watchers: WeakSet[threading.Event] = WeakSet()
         self._batches: TTLCache[tuple[str, _Place], _Batch] = TTLCache(_SHARED_BATCHES, 5)
         self._quiet: TTLCache[tuple[str, _Place], _Batch] = TTLCache(1024, _TICK_SECONDS / 2)
         self._frontiers: TTLCache[str, str] = TTLCache(1024, 5)
@@ -93,8 +92,7 @@ class Watching:
             last = self._state.changes.last_event(record.generation)
             place = _Place(last, "" if from_start else None)
         yield [Event("progress", encode_token(_SCOPE, place))]
-        heartbeat_due, own = 0.0, threading.Event()
-        self._watchers.add(own)  # It counts for as long as this generator lives.
+        heartbeat_due = 0.0
         while wanted():
             try:
                 batch = self._batch(record, place)
@@ -117,9 +115,9 @@ class Watching:
             with self._lock:
                 is_behind = (record.edition, place) in self._batches
             if batch.read_at and not is_behind:
-                tick = _TICK_SECONDS_A_WATCHER * len(self._watchers)
+                tick = _TICK_SECONDS_A_STREAM * self._open_streams()
                 tick = min(max(_TICK_SECONDS, tick), _LONGEST_TICK_SECONDS)
-                own.wait(tick - time.monotonic() % tick)
+                time.sleep(tick - time.monotonic() % tick)
 
     def _judge(
         self, opened: Opened, batch: _Batch, threshold: float | None, clean: bool

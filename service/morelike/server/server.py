@@ -82,13 +82,12 @@ class Server:
         parts = state, replicas, Examples(state, self._describer), teacher
         catalogue, retrieval = Catalogue(state), Retrieval(*parts)
         ingestion = Ingestion(state, self._inspector, settings.max_backlog)
+        watching = Watching(state, teacher, lambda: admission.streams.used)
         services = {
             collections_pb2: CollectionService(catalogue),
             images_pb2: ImageService(catalogue, ingestion),
             retrieval_pb2: RetrievalService(retrieval, teacher, Explainer(state, teacher)),
-            concepts_pb2: ConceptService(
-                Concepts(*parts), retrieval, teacher, Watching(state, teacher)
-            ),
+            concepts_pb2: ConceptService(Concepts(*parts), retrieval, teacher, watching),
         }
         self._names = []
         for module, service in services.items():
