@@ -13,6 +13,7 @@ from morelike.core.tables import Array, every_row, take
 from morelike.engine.concept_files import decode_concept, encode_concept
 from morelike.engine.examples import Examples
 from morelike.engine.fitting import placed
+from morelike.engine.ranker import Ranker
 from morelike.engine.replica import Replica
 from morelike.engine.replicas import Replicas
 from morelike.engine.teaching import Opened, Teacher
@@ -90,10 +91,13 @@ class Concepts:
         line = threshold_of(concept, threshold)
         [label] = self._examples.labels(replica, [example])
         record = label.record or self._state.images.features(replica.collection.edition, label.id)
-        with self._teacher.ranker(opened) as ranker:
+
+        def judge(ranker: Ranker) -> Verdict:
             image = placed(replica.preset, ranker.view, [Label(label.id, 0, record)])
             score = float(ranker.model.score(image, every_row(image))[0])
-        return Verdict(score, score > line, line, concept.version, ranker.view.fit.name)
+            return Verdict(score, score > line, line, concept.version, ranker.view.fit.name)
+
+        return self._teacher.ranking(opened, judge)
 
     def export(self, name: str) -> bytes:
         replica, concept = self._teacher.concept(name)
@@ -123,7 +127,8 @@ class Concepts:
         words = [label.record for label in labels if label.text]
         images = [label for label in labels if not label.text]
         signs = np.array([label.sign for label in images])
-        with self._teacher.cores:
+
+        def calibrate() -> float:
             table = placed(preset, view, images)
 
             def held_out(taught: Array, scored: Array) -> Array:
@@ -131,3 +136,5 @@ class Concepts:
                 return preset.learner.learn(view.fit.arrays, *known, words).score(table, scored)
 
             return calibrated_threshold(signs, held_out)
+
+        return self._teacher.compute(calibrate)

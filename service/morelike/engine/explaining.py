@@ -8,6 +8,7 @@ from morelike.core.explanations import BaseKernel, Match, ResultExplanation, Ses
 from morelike.core.metadata import check_text
 from morelike.core.resources import Box
 from morelike.engine.fitting import placed
+from morelike.engine.ranker import Ranker
 from morelike.engine.teaching import Opened, Teacher
 from morelike.learning.alignment import alignments
 from morelike.learning.base import CodewordKernel
@@ -39,37 +40,42 @@ def _base_kernels(opened: Opened, model: Model) -> Iterator[tuple[Part, list[Bas
         yield part, found
 
 
+def _session(opened: Opened, ranker: Ranker) -> SessionExplanation:
+    model = ranker.model
+    kernels = [kernel for _, found in _base_kernels(opened, model) for kernel in found]
+    rows, alignment = model.training.some_rows(_ALIGNED_LABELS, 0), 0.0
+    if len(set(signs := model.training.signs[rows])) > 1:
+        gram = model.gram(rows, ranker.view.images, rows[:0])
+        alignment = float(alignments(gram[None], signs)[0])
+    return SessionExplanation(sorted(kernels, key=lambda k: -k.weight), alignment)
+
+
+def _result(opened: Opened, ranker: Ranker, label: Label) -> ResultExplanation:
+    preset, model, first = opened.replica.preset, ranker.model, np.zeros(1, np.int64)
+    stored, image = preset.table([label.record]), placed(preset, ranker.view, [label])
+    shares = {name: float(term(image, first)[0]) for name, term in model.terms.items()}
+    matches = []
+    for (kernel, gain, support, alphas), codewords in _base_kernels(opened, model):
+        if isinstance(kernel, CodewordKernel):
+            found = kernel.matches(image, 0, support, gain * alphas)
+            for codeword, centre, strength, share in zip(codewords, *found, strict=True):
+                if strength > 0:
+                    box = Box(*kernel.region(stored, centre).tolist())
+                    matches.append(Match(codeword, box, float(strength), float(share)))
+    matches.sort(key=lambda match: -match.share)
+    score = float(model.score(image, first)[0])
+    return ResultExplanation(score, shares | {"bias": model.bias}, matches)
+
+
 class Explainer:
     def __init__(self, state: State, teacher: Teacher) -> None:
         self._state = state
         self._teacher = teacher
 
     def session(self, opened: Opened) -> SessionExplanation:
-        with self._teacher.ranker(opened) as ranker:
-            model = ranker.model
-            kernels = [kernel for _, found in _base_kernels(opened, model) for kernel in found]
-            rows, alignment = model.training.some_rows(_ALIGNED_LABELS, 0), 0.0
-            if len(set(signs := model.training.signs[rows])) > 1:
-                gram = model.gram(rows, ranker.view.images, rows[:0])
-                alignment = float(alignments(gram[None], signs)[0])
-        return SessionExplanation(sorted(kernels, key=lambda k: -k.weight), alignment)
+        return self._teacher.ranking(opened, lambda ranker: _session(opened, ranker))
 
     def result(self, opened: Opened, id: str) -> ResultExplanation:
-        preset = opened.replica.preset
         record = self._state.images.features(opened.replica.collection.edition, check_text(id))
-        stored, first = preset.table([record]), np.zeros(1, np.int64)
-        with self._teacher.ranker(opened) as ranker:
-            model = ranker.model
-            image = placed(preset, ranker.view, [Label(id, 0, record)])
-            shares = {name: float(term(image, first)[0]) for name, term in model.terms.items()}
-            matches = []
-            for (kernel, gain, support, alphas), codewords in _base_kernels(opened, model):
-                if isinstance(kernel, CodewordKernel):
-                    found = kernel.matches(image, 0, support, gain * alphas)
-                    for codeword, centre, strength, share in zip(codewords, *found, strict=True):
-                        if strength > 0:
-                            box = Box(*kernel.region(stored, centre).tolist())
-                            matches.append(Match(codeword, box, float(strength), float(share)))
-            score = float(model.score(image, first)[0])
-        matches.sort(key=lambda match: -match.share)
-        return ResultExplanation(score, shares | {"bias": model.bias}, matches)
+        label = Label(id, 0, record)
+        return self._teacher.ranking(opened, lambda ranker: _result(opened, ranker, label))

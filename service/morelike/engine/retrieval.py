@@ -100,11 +100,14 @@ class Retrieval:
             return replica, replica.view_with([label.id for label in labels if label.id]), labels
 
         replica, view, labels = self._replicas.using(collection, prepare)
-        with self._teacher.cores:
+
+        def rank() -> list[Hit]:
             allowed = view.passing(selection.where)
             allowed[view.rows(label.id for label in labels)] = False
             ranker = Ranker(replica.preset.learner, learn_from(replica.preset, view, labels), view)
             return ranker.hits(ranker.best(allowed, count, selection.group_by))
+
+        return self._teacher.compute(rank)
 
     def query(
         self, collection: str, examples: Sequence[Example], opening: Opening, wanted: Wanted
@@ -146,13 +149,15 @@ class Retrieval:
                 "the page token was given for another selection; repeat that one, or leave it out"
             )
         check_selection(cursor.selection)
-        with self._teacher.ranker(opened, cursor.version) as ranker:
+
+        def page(ranker: Ranker) -> Page:
             pager = self._pager(opened, ranker, cursor)
             return pager.next(cursor, size) if token else pager.first(cursor, size)
 
+        return self._teacher.ranking(opened, page, cursor.version)
+
     def suggestions(self, opened: Opened, where: Filter | None, count: int) -> list[Hit]:
-        with self._teacher.ranker(opened) as ranker:
-            return _suggest(opened, ranker, where, count)
+        return self._teacher.ranking(opened, lambda ranker: _suggest(opened, ranker, where, count))
 
     def list_sessions(
         self, collection: str, owner: str, user: str, size: int, token: str
@@ -187,12 +192,15 @@ class Retrieval:
     def _round(self, opened: Opened, wanted: Wanted) -> Round:
         if not (wanted.results or wanted.suggestions):
             return Round(opened.info(), [], [])
-        start, page = Cursor(len(opened.session.log), wanted.selection), Page([])
-        with self._teacher.ranker(opened) as ranker:
+
+        def rank(ranker: Ranker) -> Round:
+            start, page = Cursor(len(opened.session.log), wanted.selection), Page([])
             if wanted.results:
                 page = self._pager(opened, ranker, start).first(start, wanted.results)
             asked = _suggest(opened, ranker, wanted.selection.where, wanted.suggestions)
-        return Round(opened.info(), page.hits, asked, page.next_token)
+            return Round(opened.info(), page.hits, asked, page.next_token)
+
+        return self._teacher.ranking(opened, rank)
 
     def _pager(self, opened: Opened, ranker: Ranker, cursor: Cursor) -> Pager:
         allowed = ranker.view.passing(cursor.selection.where)

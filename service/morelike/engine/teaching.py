@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 from cachetools import TTLCache
 
@@ -18,6 +18,9 @@ from morelike.engine.replicas import Replicas
 from morelike.learning.learner import Model
 from morelike.state.sessions import SessionState, concept_id, session_id
 from morelike.state.state import State
+from morelike.store.rows import View
+
+T = TypeVar("T")
 
 _CACHED_LABELS = 75_000
 _CACHED_SECONDS = 600
@@ -72,8 +75,15 @@ class Teacher:
             _CACHED_SECONDS,
             getsizeof=lambda cached: len(cached.session.log) + _LABELS_WORTH_OF_OVERHEAD,
         )
-        # More threads than cores would only fight for the interpreter, and starve health checks.
-        self.cores = threading.Semaphore(core_count())
+        self._cores = ThreadPoolExecutor(core_count())
+
+    def compute(self, work: Callable[[], T]) -> T:
+        """Run it on one of the few threads that do arithmetic. It must not call this again.
+
+        More threads than cores would fight for the interpreter, and starve health checks. Threads
+        that stay busy also keep their cores and their heaps, which callers taking turns do not.
+        """
+        return self._cores.submit(work).result()
 
     def session(self, owner: str, name: str, fetch: Fetch | None = None) -> Opened:
         collection, id = parse_session_name(name)
@@ -83,23 +93,11 @@ class Teacher:
         collection, own = parse_concept_name(name)
         return self._open(collection, concept_id(own), self._state.sessions.read)
 
-    @contextmanager
-    def ranker(self, opened: Opened, length: int | None = None) -> Iterator[Ranker]:
-        """With the model of the first `length` entries of the log. It holds a core meanwhile."""
-        replica, session = opened
-        length = len(session.log) if length is None else length
-        view, key = replica.view(session.head), (replica.collection.edition, session.id)
-        with self.cores:
-            with self._lock:
-                cached = self._cache.get(key) or _Cached(session)
-            held = cached.session.stamp, cached.length, cached.fit
-            if (model := cached.model) is None or held != (session.stamp, length, view.fit.name):
-                started = time.perf_counter()
-                model = learn_from(replica.preset, view, session.labels(length))
-                self._on_learned(replica.preset.name, time.perf_counter() - started)
-                with self._lock:
-                    self._cache[key] = _Cached(session, length, view.fit.name, model)
-            yield Ranker(replica.preset.learner, model, view)
+    def ranking(self, opened: Opened, use: Callable[[Ranker], T], length: int | None = None) -> T:
+        """`compute` with the model of the first `length` entries of the log."""
+        view, learner = opened.replica.view(opened.session.head), opened.replica.preset.learner
+        length = len(opened.session.log) if length is None else length
+        return self.compute(lambda: use(Ranker(learner, self._model(opened, view, length), view)))
 
     def delete(self, collection: str, id: str, request_id: str) -> None:
         record = self._state.collections.get(collection)
@@ -110,6 +108,21 @@ class Teacher:
     def forget_unused(self) -> None:
         with self._lock:
             self._cache.expire()
+
+    def _model(self, opened: Opened, view: View, length: int) -> Model:
+        replica, session = opened
+        key = replica.collection.edition, session.id
+        with self._lock:
+            cached = self._cache.get(key) or _Cached(session)
+        held = cached.session.stamp, cached.length, cached.fit
+        if cached.model and held == (session.stamp, length, view.fit.name):
+            return cached.model
+        started = time.perf_counter()
+        model = learn_from(replica.preset, view, session.labels(length))
+        self._on_learned(replica.preset.name, time.perf_counter() - started)
+        with self._lock:
+            self._cache[key] = _Cached(session, length, view.fit.name, model)
+        return model
 
     def _open(self, collection: str, id: str, fetch: Fetch) -> Opened:
         def read(replica: Replica) -> Opened:

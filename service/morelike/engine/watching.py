@@ -20,6 +20,7 @@ from morelike.core.metadata import decode_metadata
 from morelike.core.tables import Table, every_row
 from morelike.engine.concepts import threshold_of
 from morelike.engine.fitting import placed
+from morelike.engine.ranker import Ranker
 from morelike.engine.teaching import Opened, Teacher
 from morelike.engine.tokens import decode_token, encode_token
 from morelike.state.changes import is_before
@@ -27,6 +28,7 @@ from morelike.state.collections import CollectionRecord
 from morelike.state.images import Entry
 from morelike.state.sessions import Label
 from morelike.state.state import State
+from morelike.store.rows import View
 
 _POSITION = re.compile(r"[0-9]{1,18}-[0-9]{1,6}")
 _SCOPE = "events"
@@ -126,13 +128,16 @@ class Watching:
         line, events = threshold_of(concept, threshold), []
         if not batch.entries:
             return []
-        with self._teacher.ranker(opened) as ranker:
+
+        def score_all(ranker: Ranker) -> tuple[View, Iterator[float]]:
             view, fit = ranker.view, ranker.view.fit.name
             if fit not in batch.tables:
                 ready = [Label(e.id, 0, e.features) for _, e in batch.entries if e.features]
                 batch.tables[fit] = placed(replica.preset, view, ready)
             images = batch.tables[fit]
-            scores = iter(ranker.model.score(images, every_row(images)).tolist())
+            return view, iter(ranker.model.score(images, every_row(images)).tolist())
+
+        view, scores = self._teacher.ranking(opened, score_all)
         before = batch.start
         for place, entry in batch.entries:
             score = next(scores) if entry.features else 0.0
@@ -152,7 +157,7 @@ class Watching:
                         score=score,
                         threshold=line,
                         concept_version=concept.version,
-                        fit=fit,
+                        fit=view.fit.name,
                     )
                 )
             before = place
