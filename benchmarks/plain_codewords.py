@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from morelike.core.tables import Array, Table, largest
-from morelike.learning.alignment import Products, align, centred_target
+from morelike.learning.alignment import centred_target
 from morelike.presets.codewords import PRESET, STEPS_FOR_EACH_POOL
 
 _BLOCK = 250
@@ -24,6 +24,25 @@ def _overlaps(left: Array, right: Array) -> Array:
     return 2 * np.minimum(left[:, None], right) / (left[:, None] + right + np.float32(1e-30))
 
 
+def _align(kernels: Array, target: Array) -> Array:
+    """Algorithm 1, on centred kernels that are each written out as a column."""
+    norms = np.sqrt(np.einsum("it,it->t", kernels, kernels), dtype=np.float64)
+    scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-6 * norms.max())
+    own = target @ kernels * scales
+    weights, cross, chosen, beta = np.zeros(len(own)), np.zeros(len(own)), own.argmax(), 1.0
+    for _ in range(STEPS_FOR_EACH_POOL):
+        weights[chosen] += beta
+        cross += beta * scales[chosen] * scales * (kernels[:, chosen] @ kernels)
+        square, reached = weights @ cross, weights @ own
+        gap, old, new = square - cross**2, reached - cross * own, square * own - cross * reached
+        solvable = (gap > 1e-4 * square) & (old > 1e-4 * reached) & (new > 1e-4 * old)
+        if not solvable.any():
+            break
+        chosen = np.divide(new**2, gap, out=np.zeros_like(gap), where=solvable).argmax()
+        beta = new[chosen] / old[chosen]
+    return weights * scales
+
+
 def _choose(sets: Array, signs: Array) -> tuple[Array, Array]:
     codewords = np.concatenate(sets[signs > 0])
     codewords = codewords[codewords[:, -2] > 0]
@@ -32,12 +51,7 @@ def _choose(sets: Array, signs: Array) -> tuple[Array, Array]:
     kernels -= kernels.mean(axis=0)
     kernels -= kernels.mean(axis=1, keepdims=True)
     flat, target = kernels.reshape(-1, len(codewords)), centred_target(signs).astype(np.float32)
-    products = Products(
-        np.einsum("it,it->t", flat, flat),
-        np.outer(target, target).ravel() @ flat,
-        lambda chosen: flat[:, chosen] @ flat,
-    )
-    weights, _ = align(products, STEPS_FOR_EACH_POOL)
+    weights = _align(flat, np.outer(target, target).ravel())
     return codewords[weights > 0], (weights[weights > 0] / weights.sum()).astype(np.float32)
 
 

@@ -55,7 +55,7 @@ def problem(seed, kind):
     signs = np.where(np.arange(14) < random.integers(1, 13), 1.0, -1.0)
     if kind == "products":
         responses = random.standard_normal((25, 14)) * random.uniform(0.1, 5, (25, 1))
-        return rank_one_products(responses, signs), [np.outer(r, r) for r in responses], signs
+        return rank_one_products(responses.T, signs), [np.outer(r, r) for r in responses], signs
     bins = (random.random((25, 14)) * (random.random((25, 14)) < 0.6)).astype(np.float32)
     bins[3], bins[4], bins[-1] = 0, 0.5, 0
     kernels = [[[overlap(x, y) for y in row] for x in row] for row in bins.tolist()]
@@ -91,10 +91,12 @@ def test_whole_kernels_align_as_with_explicit_matrices(seed):
 
 def test_a_perfect_kernel_is_chosen_alone():
     signs = np.array([1.0, 1, -1, -1, -1])
-    weights, alignment = align(rank_one_products(np.array([[1, 0, 1, 0, 1], 3 * signs]), signs), 9)
+    weights, alignment = align(
+        rank_one_products(np.array([[1, 0, 1, 0, 1], 3 * signs]).T, signs), 9
+    )
     assert (weights.tolist(), alignment) == ([0, pytest.approx(1)], pytest.approx(1))
 
 
 def test_constant_kernels_have_no_solution():
-    weights, alignment = align(rank_one_products(np.ones((3, 4)), np.array([1.0, -1, 1, -1])), 5)
+    weights, alignment = align(rank_one_products(np.ones((4, 3)), np.array([1.0, -1, 1, -1])), 5)
     assert (weights.tolist(), alignment) == ([0, 0, 0], 0)

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 from morelike.learning.base import Training
 from morelike.learning.boosting import boost, target_kernel
 from morelike.learning.calibration import calibrated_threshold
-from morelike.learning.classifiers import LeastSquaresSvm, Svm, shrinkage
+from morelike.learning.classifiers import LeastSquaresSvm, Svm
 from morelike.learning.gains import log_evidence
 from morelike.learning.suggestions import MostInformative, PrecisionOriented, nearest_boundary
 
@@ -66,7 +66,7 @@ def test_least_squares_is_weighted_ridge_regression(random):
     design, weights = np.column_stack([points, np.ones(8)]), np.repeat([1, 0.1], [5, 3])
     normal = design.T * weights @ design + np.diag([0.4, 0.4, 0.4, 0])
     expected = np.linalg.solve(normal, design.T * weights @ SIGNS)
-    assert [*alphas @ points, bias - shrinkage(training)] == pytest.approx(expected, abs=1e-3)
+    assert [*alphas @ points, bias - training.shrinkage] == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_svm_finds_the_widest_margin():

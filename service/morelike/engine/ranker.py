@@ -103,10 +103,12 @@ class Ranker:
             return Scored(rows, self.score(rows))
         if self._direction is None:
             self._direction = sketch.direction(self.view.fit.arrays, self.model.score)
-        rows = self._scored.rows[allowed[self._scored.rows]]
-        if not scattered or len(rows) < wanted // 2:  # Or else the results' shortlist will do.
+        if not scattered:
             rows = index.shortlist(self._direction, wanted, allowed)
-        if scattered:
+        else:
+            rows = self._scored.rows[allowed[self._scored.rows]]
+            if len(rows) < wanted // 2:  # Or else the results' shortlist will do.
+                rows = index.shortlist(self._direction, wanted, allowed)
             draws = min(len(allowed), _SCATTERED * len(allowed) // available)
             random = np.random.default_rng(self.model.training.labelled)
             drawn = random.integers(len(allowed), size=draws)

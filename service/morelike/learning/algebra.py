@@ -55,6 +55,17 @@ def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
     return dots
 
 
+@numba.njit(cache=True, fastmath=True)
+def scaled_rows(column: Array, rows: Array, scales: Array) -> Array:
+    """column[rows] * scales, in float32."""
+    scaled = np.empty((len(rows), len(scales)), np.float32)
+    for place in range(len(rows)):
+        vector, line = column[rows[place]], scaled[place]
+        for axis in range(len(scales)):
+            line[axis] = np.float32(vector[axis]) * scales[axis]
+    return scaled
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def factorised(gram: Array, noise: Array, sides: Array) -> tuple[Array, Array]:
     """The Cholesky factor L of gram + diag(noise), and for each row b of `sides`, L^-1 b.
@@ -72,6 +83,16 @@ def factorised(gram: Array, noise: Array, sides: Array) -> tuple[Array, Array]:
                 known += lower[row, column] * solved[side, column]
             solved[side, row] = (solved[side, row] - known) / lower[row, row]
     return lower, solved
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def factorised_with_bias(gram: Array, noise: Array, targets: Array) -> tuple[Array, Array, Array]:
+    """`factorised` for the sides `targets` and 1, and the 2 x 2 products of those solutions."""
+    sides = np.ones((2, len(targets)), np.float32)
+    for row in range(len(targets)):
+        sides[0, row] = targets[row]
+    lower, solved = factorised(gram, noise, sides)
+    return lower, solved, solved @ solved.T
 
 
 @numba.njit(cache=True, nogil=True)

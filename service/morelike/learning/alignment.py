@@ -1,45 +1,84 @@
 """Greedy selection of base kernels by centred alignment: Algorithm 1 of Gosselin (ICIP 2012)."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numba
 import numpy as np
+from numba.extending import overload_method
 
 from morelike.core.tables import Array
 
 _EPSILON = 1e-4
 
 
-@dataclass(frozen=True)
-class Products:
+class Products(Protocol):
     """Frobenius products of m centred base kernels HkH, which are all that the algorithm needs.
 
     `squares[t]` is tr(H k_t H k_t), `targets[t]` is tr(H k_t H L) / |HLH|, and `cross(s)[t]` is
     tr(H k_s H k_t). For two classes HLH is a multiple of the outer product of the centred signs.
+    Each kind is a named tuple, whose `cross` Numba compiles into `align`.
     """
 
-    squares: Array
-    targets: Array
-    cross: Callable[[int], Array]
+    @property
+    def squares(self) -> Array: ...
+
+    @property
+    def targets(self) -> Array: ...
+
+    def cross(self, chosen: int) -> Array: ...
 
 
+@overload_method(numba.types.BaseNamedTuple, "cross", strict=False, jit_options={"fastmath": True})  # type: ignore[call-arg]
+def _compiled_cross(self: Any, chosen: Any) -> Any:
+    return self.instance_class.cross
+
+
+@numba.njit(cache=True)
 def centred_target(signs: Array) -> Array:
     """The unit vector u for which HLH / |HLH| = u u'. Both signs must occur."""
-    centred = signs - signs.mean()
-    return np.asarray(centred / np.linalg.norm(centred))
+    mean, target = signs.mean(), np.empty(len(signs))
+    length = np.sqrt(len(signs) * (1 - mean * mean))
+    for row in range(len(signs)):
+        target[row] = (signs[row] - mean) / length
+    return target
 
 
-def rank_one_products(responses: Array, signs: Array) -> Products:
-    """For base kernels k_t(i, j) = responses[t, i] * responses[t, j], without forming them."""
-    centred = responses - responses.mean(axis=1, keepdims=True)
-    return Products(
-        squares=np.einsum("ti,ti->t", centred, centred) ** 2,
-        targets=(centred @ centred_target(signs)) ** 2,
-        cross=lambda chosen: (centred @ centred[chosen]) ** 2,
-    )
+class RankOneProducts(NamedTuple):
+    squares: Array
+    targets: Array
+    centred: Array
+
+    def cross(self, chosen: int) -> Array:
+        products = np.zeros(len(self.squares), np.float32)
+        for row in range(len(self.centred)):
+            line, weight = self.centred[row], self.centred[row, chosen]
+            for kernel in range(len(line)):
+                products[kernel] += weight * line[kernel]
+        for kernel in range(len(products)):
+            products[kernel] *= products[kernel]
+        return products
 
 
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def rank_one_products(responses: Array, signs: Array) -> RankOneProducts:
+    """For base kernels k_t(i, j) = responses[i, t] * responses[j, t], without forming them."""
+    size, count = responses.shape
+    target, centred = centred_target(signs), np.empty((size, count), np.float32)
+    sums, squares, targets = np.zeros(count), np.zeros(count), np.zeros(count)
+    for row in range(size):
+        for kernel in range(count):
+            sums[kernel] += responses[row, kernel]
+    for row in range(size):
+        for kernel in range(count):
+            value = centred[row, kernel] = responses[row, kernel] - sums[kernel] / size
+            squares[kernel] += value * value
+            targets[kernel] += value * target[row]
+    for kernel in range(count):
+        squares[kernel], targets[kernel] = squares[kernel] ** 2, targets[kernel] ** 2
+    return RankOneProducts(squares, targets, centred)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def align(products: Products, steps: int) -> tuple[Array, float]:
     """Return the weight of each base kernel, mostly zeros, and the alignment reached.
 
@@ -49,52 +88,44 @@ def align(products: Products, steps: int) -> tuple[Array, float]:
     `steps`, or when no kernel has a solution. Kernels are scaled to unit norm while choosing, so
     that the tolerance is relative.
     """
-    norms = np.sqrt(np.maximum(products.squares, 0), dtype=np.float64)
-    usable = norms > max(norms.max(initial=0) * 1e-6, 1e-30)
-    scales = np.divide(1, norms, out=np.zeros_like(norms), where=usable)
-    targets = products.targets * scales
-    weights = np.zeros(len(norms))
-    if not (targets > 0).any():
+    count = len(products.squares)
+    scales, targets, cross = np.zeros(count), np.zeros(count), np.zeros(count)
+    weights, floor, first = np.zeros(count), 1e-60, 0
+    for kernel in range(count):
+        floor = max(floor, 1e-12 * products.squares[kernel])
+    for kernel in range(count):
+        if products.squares[kernel] > floor:
+            scales[kernel] = 1 / np.sqrt(products.squares[kernel])
+            targets[kernel] = scales[kernel] * products.targets[kernel]
+            first = kernel if targets[kernel] > targets[first] else first
+    if not count or targets[first] <= 0:
         return weights, 0.0
-    first = chosen = int(targets.argmax())
-    beta, square, target = 1.0, 0.0, 0.0
-    cross = np.zeros(len(norms))
+    chosen, beta, a, target = first, 1.0, 0.0, 0.0
     for _ in range(steps):
-        weights[chosen] += beta
-        square += beta * (2 * cross[chosen] + beta)
+        weights[chosen] += beta * scales[chosen] / scales[first]
+        a += beta * (2 * cross[chosen] + beta)
         target += beta * targets[chosen]
-        added = beta * scales[chosen], scales, products.cross(chosen)
-        chosen, beta = _next_step(cross, *added, targets, square, target)
-        if not beta:
+        added, by, most = products.cross(chosen), beta * scales[chosen], 0.0
+        for kernel in range(count):
+            c = cross[kernel] = cross[kernel] + by * scales[kernel] * added[kernel]
+            own = targets[kernel]
+            gap, old, new = a - c * c, target - c * own, a * own - c * target
+            # The squared alignment at the best weight is target² / a + new² / (a gap).
+            solvable = gap > _EPSILON * a and old > _EPSILON * target and new > _EPSILON * old
+            if solvable and new * new > most * gap:
+                chosen, beta, most = kernel, new / old, new * new / gap
+        if not most:
             break
-    return weights * scales * norms[first], float(target / np.sqrt(square))
-
-
-@numba.njit(cache=True, error_model="numpy")
-def _next_step(
-    cross: Array, by: float, scales: Array, added: Array, targets: Array, a: float, target: float
-) -> tuple[int, float]:
-    """Bring `cross` up to date, and find the best kernel and its weight: 0 if none helps."""
-    chosen, beta, most = 0, 0.0, 0.0
-    for kernel in range(len(cross)):
-        c = cross[kernel] = cross[kernel] + by * scales[kernel] * added[kernel]
-        gap, old, new = a - c * c, target - c * targets[kernel], a * targets[kernel] - c * target
-        # The squared alignment at the best weight is target² / a + new² / (a gap).
-        solvable = gap > _EPSILON * a and old > _EPSILON * target and new > _EPSILON * old
-        if solvable and new * new > most * gap:
-            chosen, beta, most = kernel, new / old, new * new / gap
-    return chosen, beta
-
-
-def alignments(grams: Array, signs: Array) -> Array:
-    """The centred alignment of each whole kernel in `grams` (m, n, n) with the signs."""
-    return np.asarray(_alignments(grams, centred_target(signs)))
+    return weights, target / np.sqrt(a)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _alignments(grams: Array, target: Array) -> Array:
-    """|HKH|² = |K|² - (2 / n) |K1|² + (1'K1 / n)², and the target is centred already."""
-    found, size = np.empty(len(grams)), len(target)
+def alignments(grams: Array, signs: Array) -> Array:
+    """The centred alignment of each whole kernel in `grams` (m, n, n) with the signs.
+
+    |HKH|² = |K|² - (2 / n) |K1|² + (1'K1 / n)², and the target is centred already.
+    """
+    found, size, target = np.empty(len(grams)), len(signs), centred_target(signs)
     for place in range(len(grams)):
         agreement = squares = total = 0.0
         for row in range(size):

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,25 +28,31 @@ class Training:
     signs: Array
     labelled: int
 
-    @property
+    @cached_property
     def relevant(self) -> Array:
         return np.flatnonzero(self.signs > 0)
 
     @property
     def has_both_signs(self) -> bool:
-        return bool(len(self.signs) and self.signs.min() < 0 < self.signs.max())
+        return 0 < len(self.relevant) < len(self.signs)
+
+    @property
+    def shrinkage(self) -> float:
+        """How far a ridge and the background pull relevant images down, while few are labelled."""
+        return 2.4 / (4 + len(self.relevant))
 
     def some_rows(self, labels: int, background: int) -> Array:
         """Up to so many of the latest labels, half of each sign if possible, and of the background.
 
         This bounds the cost of a step in a long session.
         """
-        labelled = np.arange(self.labelled)
-        if self.labelled > labels:
-            sides = [labelled[self.signs[labelled] == sign][::-1] for sign in (1, -1)]
-            ages = np.concatenate([np.arange(len(side)) for side in sides])
-            labelled = np.sort(np.concatenate(sides)[np.argsort(ages, kind="stable")[:labels]])
-        return np.concatenate([labelled, np.arange(self.labelled, len(self.signs))[:background]])
+        rows = np.arange(min(self.labelled + background, len(self.signs)))
+        if self.labelled <= labels:
+            return rows
+        sides = [np.flatnonzero(self.signs[: self.labelled] == sign)[::-1] for sign in (1, -1)]
+        ages = np.concatenate([np.arange(len(side)) for side in sides])
+        latest = np.sort(np.concatenate(sides)[np.argsort(ages, kind="stable")[:labels]])
+        return np.concatenate([latest, rows[self.labelled :]])
 
 
 class Basis(NamedTuple):
@@ -66,9 +73,10 @@ class Matches(NamedTuple):
 
 
 class Kernel(ABC):
-    """k(x, y) = compare(embed(x), embed(y)). The comparison is a dot product unless overridden."""
+    """k(x, y) = compare(embed(x), embed(y)). One that overrides `compare` unsets `is_dot`."""
 
     name: str
+    is_dot: ClassVar[bool] = True
 
     @abstractmethod
     def embed(self, images: Table, rows: Array) -> Array:

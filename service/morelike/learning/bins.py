@@ -1,13 +1,13 @@
 """The arithmetic of Gosselin's base kernels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
 
 from morelike.core.tables import Array
-from morelike.learning.alignment import Products, centred_target
+from morelike.learning.alignment import centred_target
 from morelike.learning.lanes import Code, in_lanes
 
 _LANES = 32
@@ -100,32 +100,37 @@ def _moments(bins: Array, target: Array) -> tuple[Array, Array, Array]:
     return sums, squares, targets
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _products_with(bins: Array, chosen: int) -> Array:
-    """<k_chosen, k> for each base kernel k. Most entries of the chosen one are zero."""
-    products = np.zeros(bins.shape[1], np.float32)
-    for i in range(len(bins)):
-        for j in range(i + 1):
-            weight = np.float32(2 if j < i else 1) * _overlap(bins[i, chosen], bins[j, chosen])
-            if weight > 0:
-                for bin in range(len(products)):
-                    products[bin] += weight * _overlap(bins[i, bin], bins[j, bin])
-    return products
+class BinProducts(NamedTuple):
+    """Centred by tr(HAHB) = <A, B> - (2 / n) (A1).(B1) + (1'A1)(1'B1) / n²."""
+
+    squares: Array
+    targets: Array
+    bins: Array
+    sums: Array
+    totals: Array
+
+    def cross(self, chosen: int) -> Array:
+        bins, size, count = self.bins, len(self.bins), len(self.squares)
+        plain, products = np.zeros(count, np.float32), np.zeros(count)
+        for i in range(size):
+            for j in range(i + 1):
+                weight = np.float32(2 if j < i else 1) * _overlap(bins[i, chosen], bins[j, chosen])
+                if weight > 0:  # Most entries of the chosen kernel are zero.
+                    for bin in range(count):
+                        plain[bin] += weight * _overlap(bins[i, bin], bins[j, bin])
+            centring = 2 / size * self.sums[i, chosen]
+            for bin in range(count):
+                products[bin] -= centring * self.sums[i, bin]
+        for bin in range(count):
+            products[bin] += plain[bin] + self.totals[bin] * self.totals[chosen]
+        return products
 
 
-def bin_products(bins: Array, signs: Array) -> Products:
-    """For the base kernels of the responses `bins` (n, m), without forming them.
-
-    It centres them by tr(HAHB) = <A, B> - (2 / n) (A1).(B1) + (1'A1)(1'B1) / n².
-    """
+def bin_products(bins: Array, signs: Array) -> BinProducts:
+    """For the base kernels of the responses `bins` (n, m), without forming them."""
     size, bins = len(signs), np.ascontiguousarray(bins, np.float32)
     sums, plain, targets = (x.astype(np.float64) for x in _moments(bins, centred_target(signs)))
     totals, plain = sums.sum(axis=0) / size, plain.sum(axis=0)
-
-    def cross(chosen: int) -> Array:
-        centring = totals * totals[chosen] - 2 / size * sums[:, chosen] @ sums
-        return np.asarray(_products_with(bins, chosen) + centring)
-
     squares = plain - 2 / size * np.einsum("it,it->t", sums, sums) + totals**2
     squares[squares < 1e-5 * plain] = 0  # A constant kernel, but for rounding.
-    return Products(squares, targets.sum(axis=0), cross)
+    return BinProducts(squares, targets.sum(axis=0), bins, sums, totals)

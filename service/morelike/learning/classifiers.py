@@ -6,22 +6,14 @@ import numba
 import numpy as np
 
 from morelike.core.tables import Array
-from morelike.learning.algebra import factorised
+from morelike.learning.algebra import factorised_with_bias
 from morelike.learning.base import Training
-
-
-def shrinkage(training: Training) -> float:
-    """How far the ridge and the background pull relevant images down, while few are labelled."""
-    return 2.4 / (4 + len(training.relevant))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _solve(gram: Array, ridges: Array, targets: Array, free_bias: bool) -> tuple[Array, float]:
     """(gram + diag(ridges)) a + b = targets. A free b makes the a add up to 0."""
-    sides = np.ones((2, len(gram)), np.float32)
-    sides[0] = targets
-    lower, solved = factorised(gram, ridges, sides)
-    squares = solved @ solved.T
+    lower, solved, squares = factorised_with_bias(gram, ridges, targets)
     bias = squares[0, 1] / squares[1, 1] if free_bias else np.float32(-1)
     alphas = solved[0] - bias * solved[1]
     for row in range(len(lower) - 1, -1, -1):
@@ -57,7 +49,7 @@ class LeastSquaresSvm:
             scores = (gram @ alphas + bias + training.signs - targets)[training.labelled :]
             ridges[training.labelled :] *= 1 + np.exp(self.doubt * scores.clip(None, 1))
             alphas, bias = _solve(gram, ridges, *problem)
-        return alphas, bias + shrinkage(training)
+        return alphas, bias + training.shrinkage
 
 
 @dataclass(frozen=True)

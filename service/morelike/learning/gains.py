@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from morelike.core.tables import Array
-from morelike.learning.algebra import factorised
+from morelike.learning.algebra import factorised_with_bias
 from morelike.learning.alignment import alignments
 from morelike.learning.base import Training
 
@@ -18,11 +18,9 @@ def log_evidence(grams: Array, noise: Array, signs: Array) -> Array:
 
     Up to a constant, with a flat prior on the mean and the overall scale at its best value.
     """
-    sides, evidence = np.ones((2, len(signs)), np.float32), np.empty(len(grams))
-    sides[0] = signs
+    evidence = np.empty(len(grams))
     for place in range(len(grams)):
-        lower, solved = factorised(grams[place], noise, sides)
-        squares = solved @ solved.T
+        lower, _, squares = factorised_with_bias(grams[place], noise, signs)
         residual = squares[0, 0] - squares[0, 1] ** 2 / squares[1, 1]
         evidence[place] = -0.5 * ((len(signs) - 1) * np.log(residual) + np.log(squares[1, 1]))
         for row in range(len(lower)):

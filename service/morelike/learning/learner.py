@@ -12,7 +12,7 @@ from morelike.learning.base import Group, Kernel, Pool, Term, Training
 from morelike.learning.linear import LinearTerm
 from morelike.learning.sketch import Sketch
 
-_BLOCK_ROWS = 2000  # Not a power of two, whose strides would collide in the cache.
+_BLOCK_ROWS = 2000
 _BACKGROUND = "background."
 _PRIOR = "text"
 # How much irrelevant labels count against words, while there is no relevant one.
@@ -65,8 +65,8 @@ class Model:
         dotted, grams = [], []
         for kernel, gain, support, _ in self.parts:
             embedded = np.concatenate([support[training_rows], kernel.embed(images, rows)])
-            if type(kernel).compare is Kernel.compare:  # One product serves all of these.
-                dotted.append(embedded * np.float32(gain**0.5))
+            if kernel.is_dot:  # One product serves all of these.
+                dotted.append(np.multiply(embedded, np.float32(gain**0.5), out=embedded))
             else:
                 grams.append(gain * kernel.compare(embedded, embedded))
         if dotted:

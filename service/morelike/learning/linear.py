@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from morelike.core.tables import Array, Table
-from morelike.learning.algebra import dot_rows
+from morelike.learning.algebra import dot_rows, scaled_rows
 from morelike.learning.base import Basis, Kernel, Term, Training
 
 
@@ -31,7 +31,8 @@ class LinearKernel(Kernel):
         return self.named
 
     def embed(self, images: Table, rows: Array) -> Array:
-        return np.multiply(images[self.name][rows], self.scales, dtype=np.float32)
+        column = images[self.name]
+        return scaled_rows(column, rows, np.full(column.shape[1], self.scales, np.float32))
 
     def term(self, support: Array, alphas: Array) -> Term:
         return LinearTerm(self.name, np.multiply(alphas @ support, self.scales, dtype=np.float32))

@@ -75,7 +75,8 @@ def _best_products(code: Code, image: Any, words: Any, best: Any) -> None:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
+def responses(centres: Array, rows: Array, codewords: Array) -> Array:
+    """Shape (rows, m): the square of each codeword's best positive cosine to a row's centres."""
     count, width = codewords.shape
     blocks = -(-count // _CODEWORDS_AT_ONCE)
     words = np.zeros((blocks, width // 4, _CODEWORDS_AT_ONCE, 4), np.int16)
@@ -87,17 +88,12 @@ def _best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
             words[block, axis >> 2, place, axis & 3] = value
             offsets[codeword] += np.float32(_MIDDLE) * value
     best = np.empty((blocks, _CODEWORDS_AT_ONCE), np.int32)
-    products, cosines = best.ravel(), np.empty((len(rows), count), np.float32)
+    products, squares = best.ravel(), np.empty((len(rows), count), np.float32)
     for place in range(len(rows)):
-        image, line = centres[rows[place]], cosines[place]
+        image, line = centres[rows[place]], squares[place]
         for block in range(blocks):
             _best_products(image, words[block], best[block])
         for codeword in range(count):
             above = max(np.float32(products[codeword]) - offsets[codeword], np.float32(0))
-            line[codeword] = above * np.float32(1 / _CODEWORD_STEPS)
-    return cosines
-
-
-def best_cosines(centres: Array, rows: Array, codewords: Array) -> Array:
-    """Shape (rows, m): each of `codewords` (m, d) times its best centre of each row, or 0."""
-    return np.asarray(_best_cosines(np.ascontiguousarray(centres), rows, codewords))
+            line[codeword] = above * above * np.float32(_CODEWORD_STEPS**-2)
+    return squares

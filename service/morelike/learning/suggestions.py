@@ -7,7 +7,6 @@ import numpy as np
 
 from morelike.core.tables import Array, Table, largest
 from morelike.learning.algebra import factorised
-from morelike.learning.classifiers import shrinkage
 from morelike.learning.learner import Model
 
 
@@ -57,7 +56,7 @@ class MostInformative:
     def __call__(
         self, model: Model, images: Table, rows: Array, scores: Array, count: int
     ) -> Array:
-        gaps = np.abs(scores - np.float32(self.target + shrinkage(model.training)))
+        gaps = np.abs(scores - np.float32(self.target + model.training.shrinkage))
         near = largest(-gaps, max(self.candidates, 2 * count))
         known = model.training.some_rows(self.labels, 0)
         gram = model.gram(known, images, rows[near])

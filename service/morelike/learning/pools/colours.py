@@ -89,7 +89,7 @@ class AlignedColours:
         named = [Basis(self.weight, label="all colours")]
         if training.has_both_signs and len(training.relevant) > 1:
             rows = training.some_rows(self.labels, self.background)
-            products = rank_one_products(responses[rows].T.astype(np.float32), training.signs[rows])
+            products = rank_one_products(responses[rows].astype(np.float32), training.signs[rows])
             chosen, _ = align(products, self.steps)
             chosen *= self.chosen_weight / max(chosen.sum(), 1e-12)
             weights += chosen

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 import scipy.fft
 
@@ -11,14 +12,19 @@ from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
 from morelike.learning.algebra import cautious_mean, principal_axes
 from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
-from morelike.learning.nibbles import as_codewords, best_cosines, levels, packed
+from morelike.learning.nibbles import as_codewords, levels, packed, responses
 
 _FITTED_IMAGES = 2048
 _PLACED_AT_ONCE = 64
 
 
-def _responses(images: Table, rows: Array, codewords: Array) -> Array:
-    return np.asarray(np.square(best_cosines(images["centres"], rows, codewords)))
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _embedded(centres: Array, rows: Array, codewords: Array, means: Array, scales: Array) -> Array:
+    found = responses(centres, rows, codewords)
+    for place in range(len(found)):
+        for codeword in range(len(means)):
+            found[place, codeword] = (found[place, codeword] - means[codeword]) * scales[codeword]
+    return found
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class PatchKernel(CodewordKernel):
     name: str = "codewords"
 
     def embed(self, images: Table, rows: Array) -> Array:
-        return np.asarray((_responses(images, rows, self.codewords) - self.means) * self.scales)
+        return _embedded(images["centres"], rows, self.codewords, self.means, self.scales)
 
     def term(self, support: Array, alphas: Array) -> Term:
         weights = alphas @ support
@@ -117,8 +123,8 @@ class AlignedCodewords:
             return []
         codewords, origins = map(np.concatenate, zip(*offers, strict=True))
         rows = training.some_rows(self.labels, self.background)
-        cosines = _responses(training.images, rows, codewords)
-        products = rank_one_products(cosines.T, training.signs[rows])
+        cosines = responses(training.images["centres"], rows, codewords)
+        products = rank_one_products(cosines, training.signs[rows])
         weights, _ = align(products, self.steps)
         weights /= max(weights.sum(), 1e-30)
         alone = np.where(weights > 0, 0, products.targets**2 / (products.squares + 1e-20))

@@ -9,7 +9,7 @@ from morelike.core.tables import Array, Arrays, Table, every_row, unit
 from morelike.learning.algebra import STEPS, cautious_mean, principal_axes, quantise
 from morelike.learning.base import Kernel, Pool, Training
 from morelike.learning.linear import LinearKernel
-from morelike.learning.nibbles import as_codewords, best_cosines, levels
+from morelike.learning.nibbles import as_codewords, levels, responses
 
 _FITTED_IMAGES = 2048
 _WORDS_PER_IMAGE = 2
@@ -17,7 +17,7 @@ _WORDS_PER_IMAGE = 2
 
 def _responses(images: Table, words: Array) -> Array:
     rows = every_row({"centres": images["centres"]})
-    return np.asarray(np.square(np.square(best_cosines(images["centres"], rows, words))))
+    return np.asarray(np.square(responses(images["centres"], rows, words)))
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class VocabularyPool(Pool[Kernel]):
             )
             clusters.train(unit(np.concatenate(centres)))
             words[:count] = clusters.centroids
-        responses = _responses(sample, words := as_codewords(words))
-        mean = cautious_mean(responses)
-        axes = principal_axes(responses - mean, self.width)
+        found = _responses(sample, words := as_codewords(words))
+        mean = cautious_mean(found)
+        axes = principal_axes(found - mean, self.width)
         return {"vocabulary.words": words, "vocabulary.mean": mean, "vocabulary.axes": axes}
 
     def place(self, fit: Arrays, images: Table) -> Table:
