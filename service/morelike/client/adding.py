@@ -20,14 +20,15 @@ Item = tuple[str, Content] | tuple[str, Content, Mapping[str, Any] | None]
 Outcome = tuple[str, ImageInfo | MorelikeError]
 
 
-def add_request(
+def write_add(
+    request: pb.AddImageRequest,
     collection: str,
     wait: bool,
     id: str,
     picture: Content,
     metadata: Mapping[str, Any] | None = None,
-) -> pb.AddImageRequest:
-    request = pb.AddImageRequest(collection=collection, image_id=check_text(id), no_wait=not wait)
+) -> None:
+    request.collection, request.image_id, request.no_wait = collection, check_text(id), not wait
     if metadata is not None:
         encode_metadata(metadata)  # A message over the server's limit would end a whole stream.
         write_metadata(request.metadata, check_metadata(metadata))
@@ -35,7 +36,6 @@ def add_request(
         request.vector.extend(content.values)
     else:
         request.picture = content
-    return request
 
 
 def stream_adds(
@@ -53,8 +53,9 @@ def stream_adds(
                     raise InvalidArgumentError(
                         f"each item must be (id, picture) or (id, picture, metadata): {shown(item)}"
                     )
+                request = pb.AddImagesRequest()
                 try:
-                    request = pb.AddImagesRequest(add=add_request(collection, wait, *item))
+                    write_add(request.add, collection, wait, *item)
                 except InvalidArgumentError as error:
                     read.append((item[0], error.with_traceback(None)))
                 else:

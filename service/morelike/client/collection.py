@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from morelike.client.adding import Item, Outcome, add_request, stream_adds
+from morelike.client.adding import Item, Outcome, write_add, stream_adds
 from morelike.client.channel import Channel, checked_count, listed_ids, selection_of
 from morelike.client.concept import Concept
 from morelike.client.examples import Content, Contents, Edges, examples_of
@@ -72,8 +72,8 @@ class Collection:
 
         Without `metadata`, an image that is replaced keeps its own.
         """
-        request = add_request(self._resource, wait, id, picture, metadata)
-        request.request_id = request_id
+        request = images_pb2.AddImageRequest(request_id=request_id)
+        write_add(request, self._resource, wait, id, picture, metadata)
         return resources.read_image(
             self._channel.call(self._channel.images.AddImage, request).image
         )

@@ -31,11 +31,11 @@ def read_picture(source: Source) -> bytes:
         data = bytes(source)
     elif isinstance(source, str | os.PathLike):
         try:
-            path = Path(source)
+            path, size = Path(source), limits.PICTURE_BYTES
             if path.is_file():
-                check_size(path.stat().st_size)
+                check_size(size := path.stat().st_size)
             with path.open("rb") as file:
-                data = file.read(limits.PICTURE_BYTES + 1)
+                data = file.read(size + 1)
         except OSError as error:
             raise InvalidArgumentError(f"cannot read {source}: {error.strerror}") from None
     else:

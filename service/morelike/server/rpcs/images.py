@@ -17,12 +17,13 @@ from morelike.wire.metadata import read_filter, read_metadata
 
 
 def _add(request: pb.AddImageRequest) -> Add:
-    if request.vector and request.picture:
+    picture = request.picture  # Each read of the field copies it.
+    if request.vector and picture:
         raise InvalidArgumentError("give a picture or a vector, not both")
     return Add(
         collection=parse_collection_name(request.collection),
         id=request.image_id,
-        data=Vector(request.vector) if request.vector else request.picture,
+        data=Vector(request.vector) if request.vector else picture,
         metadata=read_metadata(request.metadata) if request.HasField("metadata") else None,
         wait=not request.no_wait,
         request_id=request.request_id,
