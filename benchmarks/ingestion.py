@@ -113,6 +113,7 @@ def _float32_describer() -> Any:
     from morelike.features import graphs
 
     graphs.SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
+    graphs.MULTIPLIES_BYTES = False
     preset = load_preset("default")
     return preset.describer(Runtime(fetch_models(preset)))
 

@@ -1,4 +1,4 @@
-"""Our graphs against transformers. The bounds allow for processors that compute in bfloat16."""
+"""Our graphs against transformers. The bounds allow for processors that compute in fewer bits."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from PIL import Image
 
 from morelike.core.tables import unit
 from morelike.engine.models import fetch_models
-from morelike.features import meaning, tokens
+from morelike.features import graphs, meaning, tokens
 from morelike.features.network import Network
 from morelike.features.towers import ImageTower, TextTower
 from morelike.presets import load_preset
@@ -27,11 +27,15 @@ def batch(size, mean, spread):
 
 
 @torch.no_grad()
-def test_dinov2():
+@pytest.mark.parametrize(("precise", "bound"), [(True, 0.9999), (False, 0.998)])
+def test_dinov2(monkeypatch, precise, bound):
+    if precise:
+        monkeypatch.setitem(graphs.SETTINGS, "INFERENCE_PRECISION_HINT", "f32")
+        monkeypatch.setattr(graphs, "MULTIPLIES_BYTES", False)
     pixels = batch((280, 210), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     expected = reference(transformers.AutoModel, tokens.WEIGHTS)(pixels).last_hidden_state[0]
     first, patches = Network(fetch_models(load_preset("default"))[tokens.WEIGHTS]).tokens(PICTURE)
-    assert (unit(np.vstack([first, *patches])) * unit(expected.numpy())).sum(axis=1).mean() > 0.999
+    assert (unit(np.vstack([first, *patches])) * unit(expected.numpy())).sum(axis=1).mean() > bound
 
 
 @torch.no_grad()

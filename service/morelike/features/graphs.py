@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from safetensors import safe_open
 
 from morelike.core.tables import Array
@@ -16,10 +17,13 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
 
-__all__ = ["SETTINGS", "Layers", "compiled", "ops", "patches_of"]
+__all__ = ["SETTINGS", "Layers", "compiled", "in_bytes", "ops", "patches_of", "standardised"]
 
 SETTINGS: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
+# Without these instructions, products of bytes saturate, and are hardly faster.
+MULTIPLIES_BYTES = any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni")))
 _HEAD_WIDTH = 64
+_STEPS = 32
 
 
 def compiled(output: Any, inputs: Sequence[Any], threads: int) -> Any:
@@ -36,6 +40,16 @@ def patches_of(pixels: Array, side: int) -> Array:
     return cut.reshape(1, rows * columns, -1)
 
 
+def standardised(x: Any) -> Any:
+    return ops.mvn(x, np.array([2]), True, 1e-6, "inside_sqrt")
+
+
+def in_bytes(x: Any) -> Any:
+    """Values that are close to standard normal, rounded to 256 levels where that pays."""
+    low, high = np.float32(-128 / _STEPS), np.float32(127 / _STEPS)
+    return ops.fake_quantize(x, low, high, low, high, 256) if MULTIPLIES_BYTES else x
+
+
 class Layers:
     """Layers by the names of their weights below `prefix`. Tokens have shape (1, n, width)."""
 
@@ -44,15 +58,18 @@ class Layers:
             names = [name for name in file.offset_keys() if name.startswith(prefix)]
             self.weights = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
-    def linear(self, x: Any, name: str, gain: Array | float = 1.0) -> Any:
+    def linear(self, x: Any, name: str) -> Any:
+        """It multiplies in 8 bits if `x` is `in_bytes`."""
         bias = self.weights[f"{name}.bias"]
         matrix = self.weights[f"{name}.weight"].reshape(len(bias), -1)
-        scaled = matrix * np.reshape(gain, (-1, 1)).astype(np.float32)
-        return ops.add(ops.matmul(x, scaled, False, True), bias * gain)
+        if x.get_type_name() == "FakeQuantize":
+            steps = np.abs(matrix).max(axis=1, keepdims=True) / 127
+            rounded = ops.constant(np.rint(matrix / steps).astype(np.int8))
+            matrix = ops.multiply(ops.convert(rounded, np.float32), steps)
+        return ops.add(ops.matmul(x, matrix, False, True), bias)
 
     def normed(self, x: Any, name: str) -> Any:
-        unit = ops.mvn(x, np.array([2]), True, 1e-6, "inside_sqrt")
-        scaled = ops.multiply(unit, self.weights[f"{name}.weight"])
+        scaled = ops.multiply(standardised(x), self.weights[f"{name}.weight"])
         return ops.add(scaled, self.weights[f"{name}.bias"])
 
     def attention(self, asking: Any, x: Any, names: Sequence[str]) -> Any:
@@ -67,5 +84,5 @@ class Layers:
         mixed = ops.transpose(ops.scaled_dot_product_attention(*heads), swap)
         return ops.reshape(mixed, np.array([1, -1, width]), False)
 
-    def perceptron(self, x: Any, name: str, gelu: str, gain: Array | float = 1.0) -> Any:
-        return self.linear(ops.gelu(self.linear(x, f"{name}.fc1"), gelu), f"{name}.fc2", gain)
+    def perceptron(self, x: Any, name: str, gelu: str) -> Any:
+        return self.linear(ops.gelu(self.linear(x, f"{name}.fc1"), gelu), f"{name}.fc2")
