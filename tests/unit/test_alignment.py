@@ -97,6 +97,8 @@ def test_a_perfect_kernel_is_chosen_alone():
     assert (weights.tolist(), alignment) == ([0, pytest.approx(1)], pytest.approx(1))
 
 
-def test_constant_kernels_have_no_solution():
-    weights, alignment = align(rank_one_products(np.ones((4, 3)), np.array([1.0, -1, 1, -1])), 5)
+@given(st.floats(0, 1), st.integers(2, 50))
+def test_constant_kernels_have_no_solution(value, size):
+    responses = np.full((size, 3), value, np.float32)
+    weights, alignment = align(rank_one_products(responses, np.resize([1.0, -1], size)), 5)
     assert (weights.tolist(), alignment) == ([0, 0, 0], 0)

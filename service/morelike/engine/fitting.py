@@ -13,6 +13,9 @@ from morelike.state.sessions import Label
 from morelike.store.rows import View
 from morelike.store.store import CHECKSUM, checksums
 
+# Bytes below this make a float between 0 and 1, whatever its width.
+_SMALL_BYTE = 0x3C
+
 
 def fit_sample(preset: Preset, records: Mapping[str, bytes]) -> Arrays:
     """Fit on a bounded sample. The same images give the same fit, whatever their order."""
@@ -48,10 +51,11 @@ def learn_from(preset: Preset, view: View, labels: Sequence[Label]) -> Model:
 
 
 def warm_up(preset: Preset) -> None:
-    """Learn from blank images, so that the learner's kernels are compiled before a caller waits."""
+    """Learn from noise, so that the learner's kernels are compiled before a caller waits."""
     learner = preset.learner
     fit = learner.fit(preset.table([]))
-    images = learner.place(fit, preset.table([bytes(preset.layout.itemsize)] * 3))
+    noise = np.random.default_rng(0).integers(_SMALL_BYTE, size=(3, preset.layout.itemsize))
+    images = learner.place(fit, preset.table(list(map(bytes, noise.tolist()))))
     rows = np.arange(3)
     model = learner.learn(fit, images, np.array([1, 1, -1]))
     learner.suggest(model, images, rows, model.score(images, rows), 1)

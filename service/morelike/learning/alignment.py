@@ -9,6 +9,7 @@ from numba.extending import overload_method
 from morelike.core.tables import Array
 
 _EPSILON = 1e-4
+_ROUNDING = 1e-10
 
 
 class Products(Protocol):
@@ -74,7 +75,9 @@ def rank_one_products(responses: Array, signs: Array) -> RankOneProducts:
             squares[kernel] += value * value
             targets[kernel] += value * target[row]
     for kernel in range(count):
-        squares[kernel], targets[kernel] = squares[kernel] ** 2, targets[kernel] ** 2
+        varies = squares[kernel] > _ROUNDING * sums[kernel] ** 2 / size
+        squares[kernel] = varies * squares[kernel] ** 2
+        targets[kernel] = varies * targets[kernel] ** 2
     return RankOneProducts(squares, targets, centred)
 
 
