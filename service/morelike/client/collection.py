@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from morelike.client.adding import Item, Outcome, write_add, stream_adds
+from morelike.client.adding import Item, Outcome, stream_adds, write_add
 from morelike.client.channel import Channel, checked_count, listed_ids, selection_of
 from morelike.client.concept import Concept
 from morelike.client.examples import Content, Contents, Edges, examples_of

@@ -7,6 +7,7 @@ import numpy as np
 from morelike.core.explanations import BaseKernel, Match, ResultExplanation, SessionExplanation
 from morelike.core.metadata import check_text
 from morelike.core.resources import Box
+from morelike.core.tables import Array, every_row
 from morelike.engine.fitting import placed
 from morelike.engine.ranker import Ranker
 from morelike.engine.teaching import Opened, Teacher
@@ -19,13 +20,15 @@ from morelike.state.state import State
 _ALIGNED_LABELS = 256
 
 
-def _base_kernels(opened: Opened, model: Model) -> Iterator[tuple[Part, list[BaseKernel]]]:
-    """A part's weight is its share of the learned kernel's trace on the training images."""
+def _base_kernels(opened: Opened, model: Model) -> Iterator[tuple[Part, Array, list[BaseKernel]]]:
+    """With the embedded training images. A part's weight is its share of the trace on those."""
     labels = [label for label in opened.session.labels() if not label.text]
     if len(labels) > model.training.labelled:  # An opening model has the relevant ones alone.
         labels = [label for label in labels if label.sign > 0]
-    traces = [p.gain * float(p.kernel.compare(p.support, p.support).trace()) for p in model.parts]
-    for part, trace in zip(model.parts, traces, strict=True):
+    images = model.training.images
+    embedded = [(part, part.kernel.embed(images, every_row(images))) for part in model.parts]
+    traces = [part.gain * float(part.kernel.compare(own, own).trace()) for part, own in embedded]
+    for (part, support), trace in zip(embedded, traces, strict=True):
         kernel, bases, found = part.kernel, part.kernel.bases(), []
         share = trace / sum(traces) if any(traces) else 1 / len(traces)
         scale = share / sum(basis.weight for basis in bases)
@@ -37,12 +40,12 @@ def _base_kernels(opened: Opened, model: Model) -> Iterator[tuple[Part, list[Bas
                 image_id, box = source.id, Box(*region.tolist()).within(source.box)
             weight = float(scale * basis.weight)
             found.append(BaseKernel(kernel.name, weight, basis.label, image_id, box))
-        yield part, found
+        yield part, support, found
 
 
 def _session(opened: Opened, ranker: Ranker) -> SessionExplanation:
     model = ranker.model
-    kernels = [kernel for _, found in _base_kernels(opened, model) for kernel in found]
+    kernels = [kernel for *_, found in _base_kernels(opened, model) for kernel in found]
     rows, alignment = model.training.some_rows(_ALIGNED_LABELS, 0), 0.0
     if len(set(signs := model.training.signs[rows])) > 1:
         gram = model.gram(rows, ranker.view.images, rows[:0])
@@ -55,7 +58,7 @@ def _result(opened: Opened, ranker: Ranker, label: Label) -> ResultExplanation:
     stored, image = preset.table([label.record]), placed(preset, ranker.view, [label])
     shares = {name: float(term(image, first)[0]) for name, term in model.terms.items()}
     matches = []
-    for (kernel, gain, support, alphas), codewords in _base_kernels(opened, model):
+    for (kernel, gain, alphas), support, codewords in _base_kernels(opened, model):
         if isinstance(kernel, CodewordKernel):
             found = kernel.matches(image, 0, support, gain * alphas)
             for codeword, centre, strength, share in zip(codewords, *found, strict=True):

@@ -20,15 +20,14 @@ _AVOIDANCE = 0.5
 
 
 class Part(NamedTuple):
-    """One kernel of a model, with its weight and the training images as it embeds them."""
+    """One kernel of a model, with its weight and those of the training images."""
 
     kernel: Kernel
     gain: float
-    support: Array
     alphas: Array
 
-    def term(self) -> Term:
-        return self.kernel.term(self.support, self.gain * self.alphas)
+    def term(self, support: Array) -> Term:
+        return self.kernel.term(support, self.gain * self.alphas)
 
 
 class Prior(NamedTuple):
@@ -63,8 +62,9 @@ class Model:
     def gram(self, training_rows: Array, images: Table, rows: Array) -> Array:
         """The learned kernel's matrix over some training images, followed by some other images."""
         dotted, grams = [], []
-        for kernel, gain, support, _ in self.parts:
-            embedded = np.concatenate([support[training_rows], kernel.embed(images, rows)])
+        for kernel, gain, _ in self.parts:
+            known = kernel.embed(self.training.images, training_rows)
+            embedded = np.concatenate([known, kernel.embed(images, rows)])
             if kernel.is_dot:  # One product serves all of these.
                 dotted.append(np.multiply(embedded, np.float32(gain**0.5), out=embedded))
             else:
@@ -151,8 +151,9 @@ class Learner:
         expected = sum(term(training.images, rows) for term in terms.values())
         alphas, bias = self.classifier(gram, training, training.signs - expected)
         alphas = alphas.astype(np.float32)
-        parts = [Part(k, gains.get(k.name, 1.0), supports[k.name], alphas) for k in kernels]
-        return Model(training, parts, terms | {p.kernel.name: p.term() for p in parts}, bias)
+        parts = [Part(k, gains.get(k.name, 1.0), alphas) for k in kernels]
+        terms |= {part.kernel.name: part.term(supports[part.kernel.name]) for part in parts}
+        return Model(training, parts, terms, bias)
 
     def suggest(self, model: Model, images: Table, rows: Array, scores: Array, count: int) -> Array:
         """Positions in `rows`. A model with no kernel has no boundary, and offers its best."""

@@ -119,6 +119,6 @@ class MeanOverlap:
             offer = pool.offer(fit, training)
             weights, kept = np.zeros(len(offer.weights)), largest(offer.weights, self.codewords)
             weights[kept] = offer.weights[kept] / offer.weights[kept].sum() / len(self.pools)
-            kernel = offer.chosen(weights)
-            parts.append(Part(kernel, 1.0, kernel.embed(training.images, rows), alphas))
-        return Model(training, parts, {part.kernel.name: part.term() for part in parts}, -0.5)
+            parts.append(Part(offer.chosen(weights), 1.0, alphas))
+        terms = {p.kernel.name: p.term(p.kernel.embed(training.images, rows)) for p in parts}
+        return Model(training, parts, terms, -0.5)
