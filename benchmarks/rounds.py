@@ -27,6 +27,7 @@ from tests.support.processes import eventually
 _RECALL = 0.95
 _FILTERS = {"1%": {"percent": 7}, "50%": {"percent": {"$lt": 50}}}
 _PEER_SESSIONS = 50
+_ALTERNATIONS = 4
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -169,7 +170,11 @@ def _two_servers(crowd: Crowd) -> Row:
 
 def _under_load(crowd: Crowd, idle: Rounds) -> Iterator[Row]:
     work = f"round, {crowd.size:,} images"
-    one, many = (_per_second(lambda each: crowd.play(*each), crowd.prepared(), n) for n in (1, 32))
+    rates = [
+        [_per_second(lambda each: crowd.play(*each), crowd.prepared(), n) for n in (1, 32)]
+        for _ in range(_ALTERNATIONS)
+    ]
+    one, many = np.mean(rates, axis=0)
     measured = f"{many:.0f} rounds a second, {many / one:.2f}x one session's {one:.0f}"
     yield Row(f"{work}, 32 sessions at once", measured, "1.6x", many >= 1.6 * one)
 

@@ -27,6 +27,10 @@ class Scored(NamedTuple):
         return Scored(self.rows[places], self.scores[places])
 
 
+def _joined(parts: list[Scored]) -> Scored:
+    return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 class Ranker:
     """Masks have one entry for each row of the view. It keeps its first scores. For one thread."""
 
@@ -64,7 +68,7 @@ class Ranker:
             self.exclude(allowed, found[-1].rows, group_by)
         if not found:
             return self._scored.at(np.zeros(0, np.int64))
-        merged = Scored(*map(np.concatenate, zip(*found, strict=True)))
+        merged = _joined(found)
         return merged.at(largest(merged.scores, len(merged.rows)))
 
     def exclude(self, allowed: Array, rows: Array, group_by: str = "") -> None:
@@ -76,7 +80,16 @@ class Ranker:
             allowed &= ~np.isin(groups, taken[taken != MISSING])
 
     def suggest(self, allowed: Array, count: int) -> Scored:
-        candidates = self._candidates(allowed, count, scattered=True)
+        """A common concept's boundary lies far below a shortlist, so rows from all over join in."""
+        candidates, others = self._candidates(allowed, count, reuse=True), allowed.copy()
+        others[candidates.rows] = False
+        if available := int(np.count_nonzero(others)):
+            random = np.random.default_rng(self.model.training.labelled)
+            draws = min(len(others), _SCATTERED * len(others) // available)
+            drawn = random.integers(len(others), size=draws)
+            rows = np.unique(drawn[others[drawn]])
+            scattered = Scored(rows, self.model.score(self.view.images, rows))
+            candidates = _joined([candidates, scattered])
         return candidates.at(
             self._learner.suggest(self.model, self.view.images, *candidates, count)
         )
@@ -87,11 +100,10 @@ class Ranker:
     def hits(self, scored: Scored) -> list[Hit]:
         return list(map(self.hit, scored.rows.tolist(), scored.scores.tolist()))
 
-    def _candidates(self, allowed: Array, count: int, scattered: bool = False) -> Scored:
+    def _candidates(self, allowed: Array, count: int, reuse: bool = False) -> Scored:
         """Allowed rows that very likely include the best `count`.
 
-        The boundary of a common concept lies far below those. `scattered` adds rows from all over
-        the collection, of which some are then near it.
+        With `reuse`, an earlier shortlist will do if enough of it is allowed.
         """
         sketch, index = self._learner.sketch, self.view.index
         available = int(np.count_nonzero(allowed))
@@ -101,17 +113,9 @@ class Ranker:
         if not (sketch and index.size) or available <= max(EXACT_IMAGES, 4 * wanted):
             rows = np.flatnonzero(allowed)
             return Scored(rows, self.score(rows))
+        if reuse and len((kept := self._scored.at(allowed[self._scored.rows])).rows) >= wanted // 2:
+            return kept
         if self._direction is None:
             self._direction = sketch.direction(self.view.fit.arrays, self.model.score)
-        if not scattered:
-            rows = index.shortlist(self._direction, wanted, allowed)
-        else:
-            rows = self._scored.rows[allowed[self._scored.rows]]
-            if len(rows) < wanted // 2:  # Or else the results' shortlist will do.
-                rows = index.shortlist(self._direction, wanted, allowed)
-            draws = min(len(allowed), _SCATTERED * len(allowed) // available)
-            random = np.random.default_rng(self.model.training.labelled)
-            drawn = random.integers(len(allowed), size=draws)
-            rows = np.sort(np.concatenate([rows, drawn[allowed[drawn]]]))
-            rows = rows[np.diff(rows, prepend=-1) > 0]
+        rows = index.shortlist(self._direction, wanted, allowed)
         return Scored(rows, self.score(rows))

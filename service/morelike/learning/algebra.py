@@ -56,6 +56,15 @@ def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
 
 
 @numba.njit(cache=True, fastmath=True)
+def add_scaled(total: Array, top: int, left: int, block: Array, scale: float) -> None:
+    """Add to a block of `total`. NumPy would give up the interpreter twice, for a moment each."""
+    for row in range(len(block)):
+        line, added = total[top + row, left:], block[row]
+        for column in range(len(added)):
+            line[column] += np.float32(scale) * added[column]
+
+
+@numba.njit(cache=True, fastmath=True)
 def scaled_rows(column: Array, rows: Array, scales: Array) -> Array:
     """column[rows] * scales, in float32."""
     scaled = np.empty((len(rows), len(scales)), np.float32)

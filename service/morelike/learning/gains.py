@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numba
 import numpy as np
@@ -55,7 +56,8 @@ class GainByEvidence:
         rows = training.some_rows(self.labels, self.background)
         noise = np.where(rows < training.labelled, self.noise, self.background_noise)
         own, *others = (_block(grams[name], rows) for name in (self.kernel, *self.beside))
-        candidates = np.multiply.outer(np.array(self.gains, np.float32), own) + sum(others)
+        candidates = np.multiply.outer(np.array(self.gains, np.float32), own)
+        candidates += reduce(np.add, others)
         odds = log_evidence(candidates, noise.astype(np.float32), training.signs[rows])
         odds -= self.reluctance * np.arange(len(odds))
         posterior = np.exp(odds - odds.max())

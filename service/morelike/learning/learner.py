@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length, take
+from morelike.learning.algebra import add_scaled
 from morelike.learning.base import Group, Kernel, Pool, Term, Training
 from morelike.learning.linear import LinearTerm
 from morelike.learning.sketch import Sketch
@@ -52,25 +53,30 @@ class Model:
         return _PRIOR not in self.terms and all(type(t) is LinearTerm for t in self.terms.values())
 
     def score(self, images: Table, rows: Array) -> Array:
-        scores = np.full(len(rows), self.bias, np.float32)
+        scores = np.full((1, len(rows)), self.bias, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
+            block = rows[start : start + _BLOCK_ROWS]
             for term in self.terms.values():
-                scores[block] += term(images, rows[block])
-        return scores
+                add_scaled(scores, 0, start, term(images, block)[None], 1.0)
+        return np.asarray(scores[0])
 
     def gram(self, training_rows: Array, images: Table, rows: Array) -> Array:
         """The learned kernel's matrix over some training images, followed by some other images."""
         dotted, grams = [], []
         for kernel, gain, _ in self.parts:
-            known = kernel.embed(self.training.images, training_rows)
-            embedded = np.concatenate([known, kernel.embed(images, rows)])
-            if kernel.is_dot:  # One product serves all of these.
-                dotted.append(np.multiply(embedded, np.float32(gain**0.5), out=embedded))
+            both = kernel.embed(self.training.images, training_rows), kernel.embed(images, rows)
+            if kernel.is_dot:
+                dotted.append((*both, gain**0.5))
             else:
-                grams.append(gain * kernel.compare(embedded, embedded))
-        if dotted:
-            grams.append((joined := np.hstack(dotted)) @ joined.T)
+                grams.append(gain * kernel.compare(embedded := np.concatenate(both), embedded))
+        if dotted:  # One product serves all of these.
+            width, left = sum(known.shape[1] for known, _, _ in dotted), 0
+            joined = np.zeros((len(training_rows) + len(rows), width), np.float32)
+            for known, others, scale in dotted:
+                add_scaled(joined, 0, left, known, scale)
+                add_scaled(joined, len(known), left, others, scale)
+                left += known.shape[1]
+            grams.append(joined @ joined.T)
         return reduce(np.add, grams)
 
 
@@ -146,7 +152,7 @@ class Learner:
         gains = {k: v for weigh in self.weighers for k, v in weigh(grams, training).items()}
         gram = np.zeros((len(rows), len(rows)), np.float32)
         for name, own in grams.items():
-            gram += np.float32(gains.get(name, 1.0)) * own
+            add_scaled(gram, 0, 0, own, gains.get(name, 1.0))
         terms = {_PRIOR: prior.term} if prior else {}
         expected = sum(term(training.images, rows) for term in terms.values())
         alphas, bias = self.classifier(gram, training, training.signs - expected)

@@ -64,7 +64,10 @@ class Index:
             bits = np.packbits(allowed[start:end], bitorder="little")
             parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
             values, places = codes.search(query, min(count, end - start), params=parameters)
-            rows.append(start + places[places >= 0])
-            products.append(values[places >= 0])
-        best = np.concatenate(rows)[largest(np.concatenate(products), count)]
+            found = np.count_nonzero(places >= 0)  # The padding comes last.
+            rows.append(start + places[0, :found])
+            products.append(values[0, :found])
+        best = np.concatenate(rows)
+        if len(best) > count:
+            best = best[largest(np.concatenate(products), count)]
         return np.concatenate([np.sort(best), self.size + np.flatnonzero(allowed[self.size :])])
