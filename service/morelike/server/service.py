@@ -18,8 +18,8 @@ from morelike.server.server import Server
 from morelike.server.settings import Settings
 from morelike.state.state import State
 
-# A call gives the interpreter up hundreds of times, and may wait this long behind background work.
-_SWITCH_SECONDS = 0.0002
+# A call gives the interpreter up a hundred times, and may wait this long behind background work.
+_SWITCH_SECONDS = 0.001
 _WATCH_SECONDS = 0.2
 _WORKER_GRACE_SECONDS = 10
 _log = logging.getLogger(__name__)
