@@ -19,6 +19,8 @@ from morelike.presets.default import PRESET
 from morelike.state.sessions import Label
 
 _DISTRACTORS = 100_000
+# For each class. Sessions part ways by chance: with 10, the gap has a standard error of 0.6.
+_SESSIONS = 50
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -37,8 +39,9 @@ def run(data: Path) -> Iterator[Row]:
             labelled += ranker.suggest(askable, BATCH).rows.tolist()
         return 100 * np.mean(truth[ranker.best(~in_pool & (truth != 0), 50).rows] > 0)
 
+    users = photos.users(_SESSIONS)
     listed, exact = (
-        np.mean(in_parallel("sessions", [partial(precision, learner, u) for u in photos.users(10)]))
+        np.mean(in_parallel("sessions", [partial(precision, learner, u) for u in users]))
         for learner in (PRESET.learner, replace(PRESET.learner, sketch=None))
     )
     yield Row(
