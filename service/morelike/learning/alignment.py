@@ -17,7 +17,8 @@ class Products(Protocol):
 
     `squares[t]` is tr(H k_t H k_t), `targets[t]` is tr(H k_t H L) / |HLH|, and `cross(s)[t]` is
     tr(H k_s H k_t). For two classes HLH is a multiple of the outer product of the centred signs.
-    Each kind is a named tuple, whose `cross` Numba compiles into `align`.
+    Each kind is a named tuple, whose `cross` Numba compiles into `align`. Numba's cache pickles
+    the kinds' names, even once stale: if one moves, rename the compiled functions that use it.
     """
 
     @property
