@@ -55,6 +55,17 @@ def test_any_labels_work_in_a_collection_of_any_size(preset, size, signs):
     assert len(set(found.suggest(store.view.alive, 5).rows)) == min(5, size)
 
 
+@pytest.mark.parametrize("signs", [[1], [-1], [1, -1], [1, -1, 1, -1, -1] * 4])
+def test_a_score_is_the_same_to_the_bit_whatever_is_scored_beside_it(preset, signs):
+    records = coloured(preset.name, 40)
+    view = filled_store(preset, records).view
+    model = learn_from(preset, view, list(map(Label, records, signs)))
+    together, random = model.score(view.images, np.arange(40)), np.random.default_rng(0)
+    for size in (1, 2, 3, 7, 17, 30, 67, 2001):
+        rows = random.integers(40, size=size)
+        assert model.score(view.images, rows).tolist() == together[rows].tolist()
+
+
 def test_copies_of_one_picture_may_be_labelled_both_ways(preset):
     [record] = coloured(preset.name, 1).values()
     store = filled_store(preset, {str(n): record for n in range(60)})

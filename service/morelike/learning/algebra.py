@@ -45,7 +45,7 @@ def quantise(vectors: Array, steps: float = STEPS) -> Array:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
-    """column[rows] @ weights, without the copy."""
+    """column[rows] @ weights, without the copy. Unlike BLAS, it rounds every row the same way."""
     dots = np.empty(len(rows), np.float32)
     for place in range(len(rows)):
         vector, total = column[rows[place]], np.float32(0)
@@ -53,6 +53,11 @@ def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
             total += np.float32(vector[axis]) * weights[axis]
         dots[place] = total
     return dots
+
+
+def dot_each(matrix: Array, weights: Array) -> Array:
+    """`dot_rows` of every row."""
+    return dot_rows(np.ascontiguousarray(matrix), np.arange(len(matrix)), weights)
 
 
 @numba.njit(cache=True, fastmath=True)

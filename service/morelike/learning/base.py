@@ -9,11 +9,13 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from morelike.core.tables import Array, Arrays, Table
+from morelike.learning.algebra import dot_each
 
 # The base kernels that a pool puts forward, in the form that its selector reads.
 Offer = TypeVar("Offer")
 
 # One additive part of a decision function: (images, rows) -> a value for each of the rows.
+# Not even the last bit of a value may depend on the other rows, whose order differs between servers.
 Term = Callable[[Table, Array], Array]
 
 
@@ -88,7 +90,9 @@ class Kernel(ABC):
 
     def term(self, support: Array, alphas: Array) -> Term:
         """x -> sum_i alphas[i] k(x, x_i), where `support` holds the embedded x_i."""
-        return lambda images, rows: self.compare(self.embed(images, rows), support) @ alphas
+        return lambda images, rows: dot_each(
+            self.compare(self.embed(images, rows), support), alphas
+        )
 
     def bases(self) -> Sequence[Basis]:
         """What it is a sum of. Only the ratios of the weights count."""

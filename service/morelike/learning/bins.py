@@ -63,13 +63,13 @@ def responses(sets: Array, rows: Array, codewords: Array) -> Array:
     return found
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@numba.njit(cache=True, fastmath=False, error_model="numpy")
 def _overlap(x: np.float32, y: np.float32) -> np.float32:
-    """Eq. 6."""
+    """Eq. 6. Fast maths would divide one way in vector lanes, and another way in a loop's tail."""
     return np.float32(2) * min(x, y) / (x + y + _TINY)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(cache=True, nogil=True)
 def weighted_overlaps(few: Array, many: Array, weights: Array) -> Array:
     """sum_t weights[t] overlap(few[i, t], many[t, j])."""
     overlaps = np.zeros((len(few), many.shape[1]), np.float32)

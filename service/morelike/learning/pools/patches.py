@@ -9,7 +9,7 @@ import scipy.fft
 
 from morelike.core.tables import Array, Arrays, Table, largest, unit
 from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
-from morelike.learning.algebra import cautious_mean, principal_axes
+from morelike.learning.algebra import cautious_mean, dot_each, principal_axes
 from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
 from morelike.learning.nibbles import as_codewords, levels, packed, responses
@@ -46,7 +46,7 @@ class PatchKernel(CodewordKernel):
 
     def term(self, support: Array, alphas: Array) -> Term:
         weights = alphas @ support
-        return lambda images, rows: self.embed(images, rows) @ weights
+        return lambda images, rows: dot_each(self.embed(images, rows), weights)
 
     def bases(self) -> Sequence[Basis]:
         pairs = zip(self.scales.tolist(), self.origins.tolist(), strict=True)
