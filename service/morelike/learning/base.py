@@ -15,7 +15,7 @@ from morelike.learning.algebra import dot_each
 Offer = TypeVar("Offer")
 
 # One additive part of a decision function: (images, rows) -> a value for each of the rows.
-# Not even the last bit of a value may depend on the other rows, whose order differs between servers.
+# Not even a value's last bit may depend on the other rows, whose order differs between servers.
 Term = Callable[[Table, Array], Array]
 
 
