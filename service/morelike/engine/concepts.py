@@ -137,4 +137,4 @@ class Concepts:
 
             return calibrated_threshold(signs, held_out)
 
-        return self._teacher.compute(calibrate)
+        return self._teacher.cores.compute(calibrate)

@@ -107,7 +107,7 @@ class Retrieval:
             ranker = Ranker(replica.preset.learner, learn_from(replica.preset, view, labels), view)
             return ranker.hits(ranker.best(allowed, count, selection.group_by))
 
-        return self._teacher.compute(rank)
+        return self._teacher.cores.compute(rank)
 
     def query(
         self, collection: str, examples: Sequence[Example], opening: Opening, wanted: Wanted

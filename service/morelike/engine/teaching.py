@@ -3,14 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 from cachetools import TTLCache
 
 from morelike.core.names import parse_concept_name, parse_session_name, session_name
-from morelike.core.processes import core_count
 from morelike.core.resources import SessionInfo
+from morelike.engine.cores import Cores
 from morelike.engine.fitting import learn_from
 from morelike.engine.ranker import Ranker
 from morelike.engine.replica import Replica
@@ -75,15 +74,7 @@ class Teacher:
             _CACHED_SECONDS,
             getsizeof=lambda cached: len(cached.session.log) + _LABELS_WORTH_OF_OVERHEAD,
         )
-        self._cores = ThreadPoolExecutor(core_count())
-
-    def compute(self, work: Callable[[], T]) -> T:
-        """Run it on one of the few threads that do arithmetic. It must not call this again.
-
-        More threads than cores would fight for the interpreter, and starve health checks. Threads
-        that stay busy also keep their cores and their heaps, which callers taking turns do not.
-        """
-        return self._cores.submit(work).result()
+        self.cores = Cores()
 
     def session(self, owner: str, name: str, fetch: Fetch | None = None) -> Opened:
         collection, id = parse_session_name(name)
@@ -94,10 +85,12 @@ class Teacher:
         return self._open(collection, concept_id(own), self._state.sessions.read)
 
     def ranking(self, opened: Opened, use: Callable[[Ranker], T], length: int | None = None) -> T:
-        """`compute` with the model of the first `length` entries of the log."""
+        """Compute with the model of the first `length` entries of the log."""
         view, learner = opened.replica.view(opened.session.head), opened.replica.preset.learner
         length = len(opened.session.log) if length is None else length
-        return self.compute(lambda: use(Ranker(learner, self._model(opened, view, length), view)))
+        return self.cores.compute(
+            lambda: use(Ranker(learner, self._model(opened, view, length), view))
+        )
 
     def delete(self, collection: str, id: str, request_id: str) -> None:
         record = self._state.collections.get(collection)
