@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from morelike.core.resources import Hit
@@ -17,6 +18,7 @@ _SHORTLIST_FACTOR = 0.55
 _LINEAR_FACTOR = 0.3
 _FEWEST_RESULTS = 25
 _SCATTERED = 500
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Scored(NamedTuple):
@@ -29,6 +31,23 @@ class Scored(NamedTuple):
 
 def _joined(parts: list[Scored]) -> Scored:
     return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@numba.njit(cache=True, nogil=True)
+def _scattered(allowed: Array, known: Array, seed: int) -> Array:
+    """About `_SCATTERED` allowed rows that are not known, spread by steps of the golden ratio."""
+    others, available = allowed.copy(), 0
+    for row in known:
+        others[row] = False
+    for row in range(len(others)):
+        available += others[row]
+    draws = min(len(others), _SCATTERED * len(others) // available) if available else 0
+    rows, count = np.empty(draws, np.int64), 0
+    for draw in range(seed * draws, (seed + 1) * draws):
+        row = rows[count] = int(draw * _GOLDEN % 1 * len(others))
+        count += others[row]
+        others[row] = False
+    return rows[:count]
 
 
 class Ranker:
@@ -81,13 +100,8 @@ class Ranker:
 
     def suggest(self, allowed: Array, count: int) -> Scored:
         """A common concept's boundary lies far below a shortlist, so rows from all over join in."""
-        candidates, others = self._candidates(allowed, count, reuse=True), allowed.copy()
-        others[candidates.rows] = False
-        if available := int(np.count_nonzero(others)):
-            random = np.random.default_rng(self.model.training.labelled)
-            draws = min(len(others), _SCATTERED * len(others) // available)
-            drawn = random.integers(len(others), size=draws)
-            rows = np.unique(drawn[others[drawn]])
+        candidates = self._candidates(allowed, count, reuse=True)
+        if len(rows := _scattered(allowed, candidates.rows, self.model.training.labelled)):
             scattered = Scored(rows, self.model.score(self.view.images, rows))
             candidates = _joined([candidates, scattered])
         return candidates.at(

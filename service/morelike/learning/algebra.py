@@ -43,41 +43,30 @@ def quantise(vectors: Array, steps: float = STEPS) -> Array:
     return np.asarray(np.rint(vectors * np.float32(steps)).clip(-127, 127).astype(np.int8))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def dot_rows(column: Array, rows: Array, weights: Array) -> Array:
-    """column[rows] @ weights, without the copy. Unlike BLAS, it rounds every row the same way."""
-    dots = np.empty(len(rows), np.float32)
-    for place in range(len(rows)):
-        vector, total = column[rows[place]], np.float32(0)
-        for axis in range(len(weights)):
-            total += np.float32(vector[axis]) * weights[axis]
-        dots[place] = total
+@numba.njit(cache=True, fastmath=True)
+def dot(vector: Array, weights: Array) -> np.float32:
+    total = np.float32(0)
+    for axis in range(len(weights)):
+        total += np.float32(vector[axis]) * weights[axis]
+    return total
+
+
+@numba.njit(cache=True, nogil=True)
+def dot_each(matrix: Array, weights: Array) -> Array:
+    """matrix @ weights. Unlike BLAS, it rounds every row the same way."""
+    lines, dots = np.ascontiguousarray(matrix), np.empty(len(matrix), np.float32)
+    for row in range(len(lines)):
+        dots[row] = dot(lines[row], weights)
     return dots
 
 
-def dot_each(matrix: Array, weights: Array) -> Array:
-    """`dot_rows` of every row."""
-    return dot_rows(np.ascontiguousarray(matrix), np.arange(len(matrix)), weights)
-
-
 @numba.njit(cache=True, fastmath=True)
-def add_scaled(total: Array, top: int, left: int, block: Array, scale: float) -> None:
-    """Add to a block of `total`. NumPy would give up the interpreter twice, for a moment each."""
-    for row in range(len(block)):
-        line, added = total[top + row, left:], block[row]
-        for column in range(len(added)):
-            line[column] += np.float32(scale) * added[column]
-
-
-@numba.njit(cache=True, fastmath=True)
-def scaled_rows(column: Array, rows: Array, scales: Array) -> Array:
-    """column[rows] * scales, in float32."""
-    scaled = np.empty((len(rows), len(scales)), np.float32)
-    for place in range(len(rows)):
-        vector, line = column[rows[place]], scaled[place]
-        for axis in range(len(scales)):
-            line[axis] = np.float32(vector[axis]) * scales[axis]
-    return scaled
+def add_scaled(total: Array, added: Array, scale: float) -> None:
+    """For matrices. NumPy would give up the interpreter twice, for a moment each."""
+    for row in range(len(total)):
+        line, more = total[row], added[row]
+        for column in range(len(line)):
+            line[column] += np.float32(scale) * more[column]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Training:
     labelled: int
 
     @cached_property
+    def rows(self) -> Array:
+        return np.arange(len(self.signs))
+
+    @cached_property
     def relevant(self) -> Array:
         return np.flatnonzero(self.signs > 0)
 
@@ -48,7 +52,7 @@ class Training:
 
         This bounds the cost of a step in a long session.
         """
-        rows = np.arange(min(self.labelled + background, len(self.signs)))
+        rows = self.rows[: self.labelled + background]
         if self.labelled <= labels:
             return rows
         sides = [np.flatnonzero(self.signs[: self.labelled] == sign)[::-1] for sign in (1, -1)]
@@ -75,10 +79,9 @@ class Matches(NamedTuple):
 
 
 class Kernel(ABC):
-    """k(x, y) = compare(embed(x), embed(y)). One that overrides `compare` unsets `is_dot`."""
+    """k(x, y) = compare(embed(x), embed(y))."""
 
     name: str
-    is_dot: ClassVar[bool] = True
 
     @abstractmethod
     def embed(self, images: Table, rows: Array) -> Array:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from morelike.core.tables import Array, Arrays, Table, concatenate, every_row, largest, length, take
+from morelike.core.tables import Array, Arrays, Table, concatenate, largest, length, take
 from morelike.learning.algebra import add_scaled
 from morelike.learning.base import Group, Kernel, Pool, Term, Training
-from morelike.learning.linear import LinearTerm
+from morelike.learning.linear import LinearKernel, LinearTerm, embeddings, side_by_side
 from morelike.learning.sketch import Sketch
 
 _BLOCK_ROWS = 2000
@@ -52,32 +52,38 @@ class Model:
         """Whether it is a sum of linear kernels alone."""
         return _PRIOR not in self.terms and all(type(t) is LinearTerm for t in self.terms.values())
 
+    @cached_property
+    def _merged(self) -> list[Term]:
+        """The terms, with all of the linear ones as one."""
+        terms = self.terms.values()
+        weights = [each for t in terms if isinstance(t, LinearTerm) for each in t.weights]
+        others = [term for term in terms if not isinstance(term, LinearTerm)]
+        return [LinearTerm(weights), *others] if weights else others
+
     def score(self, images: Table, rows: Array) -> Array:
         scores = np.full((1, len(rows)), self.bias, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
-            block = rows[start : start + _BLOCK_ROWS]
-            for term in self.terms.values():
-                add_scaled(scores, 0, start, term(images, block)[None], 1.0)
+            block = slice(start, start + _BLOCK_ROWS)
+            for term in self._merged:
+                add_scaled(scores[:, block], term(images, rows[block])[None], 1.0)
         return np.asarray(scores[0])
 
     def gram(self, training_rows: Array, images: Table, rows: Array) -> Array:
         """The learned kernel's matrix over some training images, followed by some other images."""
-        dotted, grams = [], []
+        both = (self.training.images, training_rows), (images, rows)
+        scales = {
+            k.name: k.scales * g**0.5 for k, g, _ in self.parts if isinstance(k, LinearKernel)
+        }
+        if scales:
+            joined = np.concatenate([side_by_side(scales, *each) for each in both])
+            gram: Array = joined @ joined.T
+        else:
+            gram = np.zeros([len(training_rows) + len(rows)] * 2, np.float32)
         for kernel, gain, _ in self.parts:
-            both = kernel.embed(self.training.images, training_rows), kernel.embed(images, rows)
-            if kernel.is_dot:
-                dotted.append((*both, gain**0.5))
-            else:
-                grams.append(gain * kernel.compare(embedded := np.concatenate(both), embedded))
-        if dotted:  # One product serves all of these.
-            width, left = sum(known.shape[1] for known, _, _ in dotted), 0
-            joined = np.zeros((len(training_rows) + len(rows), width), np.float32)
-            for known, others, scale in dotted:
-                add_scaled(joined, 0, left, known, scale)
-                add_scaled(joined, len(known), left, others, scale)
-                left += known.shape[1]
-            grams.append(joined @ joined.T)
-        return reduce(np.add, grams)
+            if kernel.name not in scales:
+                embedded = np.concatenate([kernel.embed(*each) for each in both])
+                add_scaled(gram, kernel.compare(embedded, embedded), gain)
+        return gram
 
 
 # (kernel matrix of the training images, training, their targets) -> (alphas, bias)
@@ -146,13 +152,13 @@ class Learner:
             return self.opening(
                 fit, Training(take(labelled, signs > 0), signs[signs > 0], sum(signs > 0))
             )
-        rows = every_row(training.images)
-        supports = {kernel.name: kernel.embed(training.images, rows) for kernel in kernels}
+        rows = training.rows
+        supports = embeddings(kernels, training.images, rows)
         grams = {k.name: k.compare(supports[k.name], supports[k.name]) for k in kernels}
         gains = {k: v for weigh in self.weighers for k, v in weigh(grams, training).items()}
         gram = np.zeros((len(rows), len(rows)), np.float32)
         for name, own in grams.items():
-            add_scaled(gram, 0, 0, own, gains.get(name, 1.0))
+            add_scaled(gram, own, gains.get(name, 1.0))
         terms = {_PRIOR: prior.term} if prior else {}
         expected = sum(term(training.images, rows) for term in terms.values())
         alphas, bias = self.classifier(gram, training, training.signs - expected)

@@ -46,9 +46,18 @@ def levels(centres: Array) -> Array:
     return steps
 
 
+@numba.njit(cache=True, fastmath=True)
 def as_codewords(directions: Array) -> Array:
-    """From unit vectors (m, d) to those whose products with `levels` are cosines."""
-    return np.asarray(directions * (_STEP / directions.shape[1] ** 0.5), np.float32)
+    """Scale vectors (m, d) so that their products with `levels` are cosines."""
+    scaled = directions.copy()
+    for line in scaled:
+        square = np.float32(1e-20)
+        for axis in range(len(line)):
+            square += line[axis] * line[axis]
+        scale = np.float32(_STEP / np.sqrt(square * len(line)))
+        for axis in range(len(line)):
+            line[axis] *= scale
+    return scaled
 
 
 @in_lanes

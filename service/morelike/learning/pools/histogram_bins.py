@@ -26,7 +26,6 @@ class BinKernel(CodewordKernel):
     codewords: Array
     weights: Array
     sources: Array
-    is_dot = False
 
     def embed(self, images: Table, rows: Array) -> Array:
         return responses(images[self.name], rows, self.codewords).T

@@ -7,9 +7,9 @@ import numba
 import numpy as np
 import scipy.fft
 
-from morelike.core.tables import Array, Arrays, Table, largest, unit
+from morelike.core.tables import Array, Arrays, Table, unit
 from morelike.features.tokens import BYTE_VALUES, CENTRES, WIDTH
-from morelike.learning.algebra import cautious_mean, dot_each, principal_axes
+from morelike.learning.algebra import cautious_mean, dot_each, principal_axes, top_of_rows
 from morelike.learning.alignment import align, rank_one_products
 from morelike.learning.base import Basis, CodewordKernel, Kernel, Matches, Pool, Term, Training
 from morelike.learning.nibbles import as_codewords, levels, packed, responses
@@ -25,6 +25,13 @@ def _embedded(centres: Array, rows: Array, codewords: Array, means: Array, scale
         for codeword in range(len(means)):
             found[place, codeword] = (found[place, codeword] - means[codeword]) * scales[codeword]
     return found
+
+
+@numba.njit(cache=True, nogil=True)
+def _scored(
+    centres: Array, rows: Array, codewords: Array, means: Array, scales: Array, weights: Array
+) -> Array:
+    return dot_each(_embedded(centres, rows, codewords, means, scales), weights)
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ class PatchKernel(CodewordKernel):
 
     def term(self, support: Array, alphas: Array) -> Term:
         weights = alphas @ support
-        return lambda images, rows: dot_each(self.embed(images, rows), weights)
+        own = self.codewords, self.means, self.scales
+        return lambda images, rows: _scored(images["centres"], rows, *own, weights)
 
     def bases(self) -> Sequence[Basis]:
         pairs = zip(self.scales.tolist(), self.origins.tolist(), strict=True)
@@ -94,7 +102,43 @@ class PatchPool(Pool[tuple[Array, Array]]):
     def offer(self, fit: Arrays, training: Training) -> tuple[Array, Array]:
         rows = training.relevant[-self.sources :]
         centres = levels(training.images["centres"][rows]).reshape(-1, self.width)
-        return as_codewords(unit(centres)), (CENTRES * rows[:, None] + np.arange(CENTRES)).ravel()
+        return as_codewords(centres), (CENTRES * rows[:, None] + np.arange(CENTRES)).ravel()
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _chosen(
+    found: Array, signs: Array, steps: int, runners_up: int, runners_up_weight: float
+) -> tuple[Array, Array]:
+    """The codewords that get a weight, and those weights, from the responses `found`."""
+    products = rank_one_products(found, signs)
+    weights, _ = align(products, steps)
+    alone, total, extra = np.zeros((1, len(weights))), weights.sum() + 1e-30, 1e-20
+    for codeword in range(len(weights)):
+        weights[codeword] /= total
+        if not weights[codeword]:
+            square = products.squares[codeword] + 1e-20
+            alone[0, codeword] = products.targets[codeword] ** 2 / square
+    best = top_of_rows(alone, min(runners_up, len(weights)))[0]
+    for codeword in best:
+        extra += alone[0, codeword]
+    for codeword in best:
+        weights[codeword] += runners_up_weight * alone[0, codeword] / extra
+    return np.nonzero(weights)[0], weights
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _standardised(
+    found: Array, chosen: Array, weights: Array, first: int, wanted: float
+) -> tuple[Array, Array]:
+    """Mean responses from row `first` on, and the scales that give a mean diagonal of `wanted`."""
+    means, scales, trace = np.empty(len(chosen), np.float32), np.empty(len(chosen), np.float32), 0.0
+    for place, codeword in enumerate(chosen):
+        means[place] = found[first:, codeword].mean()
+        for row in range(len(found)):
+            trace += weights[codeword] * (found[row, codeword] - means[place]) ** 2
+    for place, codeword in enumerate(chosen):
+        scales[place] = np.sqrt(weights[codeword] * wanted * len(found) / trace)
+    return means, scales
 
 
 @dataclass(frozen=True)
@@ -123,21 +167,13 @@ class AlignedCodewords:
             return []
         codewords, origins = map(np.concatenate, zip(*offers, strict=True))
         rows = training.some_rows(self.labels, self.background)
-        cosines = responses(training.images["centres"], rows, codewords)
-        products = rank_one_products(cosines, training.signs[rows])
-        weights, _ = align(products, self.steps)
-        weights /= max(weights.sum(), 1e-30)
-        alone = np.where(weights > 0, 0, products.targets**2 / (products.squares + 1e-20))
-        extra = largest(alone, self.runners_up)
-        weights[extra] += self.runners_up_weight * alone[extra] / max(alone[extra].sum(), 1e-20)
-        chosen = np.flatnonzero(weights)
+        found = responses(training.images["centres"], rows, codewords)
+        greedy = self.steps, self.runners_up, self.runners_up_weight
+        chosen, weights = _chosen(found, training.signs[rows], *greedy)
         if not len(chosen):
             return []
-        is_background = rows >= training.labelled
-        cosines = cosines[:, chosen]
-        means = (cosines[is_background] if is_background.any() else cosines).mean(axis=0)
-        diagonal = (np.square(cosines - means) @ weights[chosen]).mean()
         relevant = len(training.relevant)
         wanted = self.weight * relevant / (relevant + self.half_weight_at)
-        scales = np.sqrt(weights[chosen] * wanted / diagonal).astype(np.float32)
+        first = min(training.labelled, self.labels) % len(rows)  # Without a background, all rows.
+        means, scales = _standardised(found, chosen, weights, first, wanted)
         return [PatchKernel(codewords[chosen], means, scales, origins[chosen])]
