@@ -66,6 +66,22 @@ def test_a_score_is_the_same_to_the_bit_whatever_is_scored_beside_it(preset, sig
         assert model.score(view.images, rows).tolist() == together[rows].tolist()
 
 
+def test_a_model_is_the_weighted_sum_of_its_kernels_one_by_one(preset):
+    records = coloured(preset.name, 40)
+    view = filled_store(preset, records).view
+    model = learn_from(preset, view, list(map(Label, records, [1, -1, 1, -1, -1] * 2)))
+    known, rows, matrices = model.training.rows, np.arange(39, 9, -3), []
+    for kernel, gain, _ in model.parts:
+        both = np.vstack(
+            [kernel.embed(model.training.images, known), kernel.embed(view.images, rows)]
+        )
+        matrices.append(gain * kernel.compare(both, both))
+    gram = sum(matrices)
+    assert model.gram(known, view.images, rows) == pytest.approx(gram, rel=1e-3, abs=1e-4)
+    expected = gram[len(known) :, : len(known)] @ model.parts[0].alphas + model.bias
+    assert model.score(view.images, rows) == pytest.approx(expected, abs=1e-3)
+
+
 def test_copies_of_one_picture_may_be_labelled_both_ways(preset):
     [record] = coloured(preset.name, 1).values()
     store = filled_store(preset, {str(n): record for n in range(60)})

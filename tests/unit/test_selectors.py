@@ -8,11 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
+from morelike.core.tables import unit
 from morelike.learning.base import Training
 from morelike.learning.boosting import boost, target_kernel
 from morelike.learning.calibration import calibrated_threshold
 from morelike.learning.classifiers import LeastSquaresSvm, Svm
 from morelike.learning.gains import log_evidence
+from morelike.learning.nibbles import packed
+from morelike.learning.pools.patches import AlignedCodewords, PatchPool
 from morelike.learning.suggestions import MostInformative, PrecisionOriented, nearest_boundary
 
 randoms = st.integers(0, 10**6).map(np.random.default_rng)
@@ -39,6 +42,18 @@ def test_boosting_agrees_with_explicit_base_kernels(random):
     gammas = boost(vectors, SIGNS, 4)
     assert np.einsum("fn,fin,fjn->ij", gammas, vectors, vectors) == pytest.approx(kernel, abs=1e-3)
     assert (np.diff(gammas) <= 0).all()
+
+
+@given(randoms, st.sampled_from([6, 8]))
+def test_chosen_codewords_are_centred_on_the_background_and_reach_their_weight(random, labelled):
+    images = {"centres": packed(unit(random.standard_normal((8, 16, 24))))}
+    training = Training(images, SIGNS, labelled)
+    offer = PatchPool(width=24).offer({}, training)
+    [kernel] = AlignedCodewords(weight=0.6, half_weight_at=3, steps=2)([offer], training)
+    embedded = kernel.embed(images, training.rows)
+    assert len(kernel.origins) - 12 in (1, 2)
+    assert embedded[labelled % 8 :].mean(axis=0) == pytest.approx(0, abs=1e-5)
+    assert np.square(embedded).sum(axis=1).mean() == pytest.approx(0.3, rel=1e-3)
 
 
 @given(randoms)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -106,3 +108,18 @@ def test_the_faiss_shortlist_finds_what_an_exact_scan_finds(large, share):
     exact = rows[np.argsort(-model.score(view.images, rows))[:50]]
     assert allowed[found.rows].all()
     assert len(np.intersect1d(found.rows, exact)) >= 47
+
+
+@pytest.mark.parametrize("period", [1, 2, 100])
+def test_suggestions_can_come_from_all_over_a_large_collection(large, period):
+    records, store = large
+    model = learn_from(PRESET, store.view, list(map(Label, records, [1, -1, 1])))
+    offered = []
+    learner = replace(PRESET.learner, suggester=lambda *given: offered.extend(given[2]) or [])
+    allowed = np.arange(len(records)) % period == 0
+    ranker = Ranker(learner, model, store.view)
+    ranker.suggest(allowed, 5)
+    assert allowed[offered].all()
+    assert len(set(offered)) == len(offered)
+    scores = model.score(store.view.images, np.flatnonzero(allowed))
+    assert 140 < (ranker.score(np.sort(offered)) < np.median(scores)).sum() < 320
