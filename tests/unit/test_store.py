@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from morelike.core.filters import Exists, Not
 from morelike.core.resources import Change
 from morelike.engine.fitting import learn_from
 from morelike.engine.ranker import EXACT_IMAGES, Ranker
@@ -123,3 +126,19 @@ def test_suggestions_can_come_from_all_over_a_large_collection(large, period):
     assert len(set(offered)) == len(offered)
     scores = model.score(store.view.images, np.flatnonzero(allowed))
     assert 140 < (ranker.score(np.sort(offered)) < np.median(scores)).sum() < 320
+
+
+def test_a_store_and_its_models_are_freed_without_the_cycle_collector():
+    def used():
+        records = blended(1100)
+        view = filled_store(PRESET, records).view
+        model = learn_from(PRESET, view, list(map(Label, records, [1, -1, 1])))
+        Ranker(PRESET.learner, model, view).suggest(view.passing(Not(Exists("absent"))), 5)
+        return list(map(weakref.ref, (view.source, view.index, view.images["centres"], model)))
+
+    used()  # Numba's compiler leaves cycles, which hold its arguments.
+    gc.disable()
+    try:
+        assert [held() for held in used()] == [None] * 4
+    finally:
+        gc.enable()

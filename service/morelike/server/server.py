@@ -1,5 +1,6 @@
 """One gRPC server, with its engine and its background threads."""
 
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -44,6 +45,16 @@ _SPARE_THREADS = 32
 _FOLLOW_SECONDS = 0.1
 _MAINTAIN_SECONDS = 0.25
 _CHECK_SECONDS = 0.5
+
+
+def _freeze_heap() -> None:
+    """Hide what lives now from the cycle collector, whose walk over it halts all calls for 0.1 s.
+
+    A store has no cycles, so it is still freed when it is replaced. Other garbage goes next time.
+    """
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 class Server:
@@ -115,6 +126,7 @@ class Server:
         repeat(self._replicas.follow, _FOLLOW_SECONDS, stopping)
         repeat(self._replicas.maintain, _MAINTAIN_SECONDS, stopping)
         repeat(self._check, _CHECK_SECONDS, stopping)
+        repeat(_freeze_heap, limits.HOUR_SECONDS, stopping)
 
     def stop(self) -> None:
         """Take no new call, and let those in hand finish."""
@@ -149,6 +161,7 @@ class Server:
             self._prepared.add(name)
             with suppress(MorelikeError):  # A call that needs the preset reports why it fails.
                 warm_up(preset := load_preset(name))
+                _freeze_heap()
                 if preset.learner.reader:
                     self._describer.read(name, "a word")
                 elif not preset.takes_vectors:

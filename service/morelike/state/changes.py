@@ -7,7 +7,8 @@ from morelike.core.errors import NotFoundError
 from morelike.core.resources import Change
 from morelike.state.connection import Database, prefix
 
-_BATCH = 1000
+# Other calls wait while Redis gathers a batch, and while the reply is parsed.
+_BATCH = 250
 
 
 class Head(NamedTuple):
