@@ -97,13 +97,12 @@ def test_the_other_presets_with_a_sketch_are_indexed_too(name):
 
 
 @pytest.mark.parametrize("share", [1.0, 0.5, 0.01])
-def test_the_faiss_shortlist_finds_what_an_exact_scan_finds(large, share):
+@pytest.mark.parametrize("signs", [[1], [-1], [1, -1, 1, -1, -1]])
+def test_the_faiss_shortlist_finds_what_an_exact_scan_finds(large, share, signs):
     records, store = large
     view = store.view
     assert view.index.size == len(records)
-    labels = [
-        Label(id, sign, records[id]) for id, sign in zip(records, [1, -1, 1, -1, -1], strict=False)
-    ]
+    labels = list(map(Label, records, signs, records.values()))
     model = learn_from(PRESET, view, labels)
     allowed = np.random.default_rng(0).random(len(records)) < share
     found = Ranker(PRESET.learner, model, view).best(allowed, 50)

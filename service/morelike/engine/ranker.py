@@ -130,6 +130,6 @@ class Ranker:
         if reuse and len((kept := self._scored.at(allowed[self._scored.rows])).rows) >= wanted // 2:
             return kept
         if self._direction is None:
-            self._direction = sketch.direction(self.view.fit.arrays, self.model.score)
+            self._direction = sketch.direction(self.view.fit.arrays, self.model.merged)
         rows = index.shortlist(self._direction, wanted, allowed)
         return Scored(rows, self.score(rows))

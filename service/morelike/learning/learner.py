@@ -53,18 +53,24 @@ class Model:
         return _PRIOR not in self.terms and all(type(t) is LinearTerm for t in self.terms.values())
 
     @cached_property
-    def _merged(self) -> list[Term]:
+    def merged(self) -> list[Term]:
         """The terms, with all of the linear ones as one."""
-        terms = self.terms.values()
-        weights = [each for t in terms if isinstance(t, LinearTerm) for each in t.weights]
-        others = [term for term in terms if not isinstance(term, LinearTerm)]
+        weights: dict[str, Array] = {}
+        others = []
+        for term in self.terms.values():
+            if isinstance(term, LinearTerm):
+                weights |= {
+                    k: weights[k] + v if k in weights else v for k, v in term.weights.items()
+                }
+            else:
+                others.append(term)
         return [LinearTerm(weights), *others] if weights else others
 
     def score(self, images: Table, rows: Array) -> Array:
         scores = np.full((1, len(rows)), self.bias, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            for term in self._merged:
+            for term in self.merged:
                 add_scaled(scores[:, block], term(images, rows[block])[None], 1.0)
         return np.asarray(scores[0])
 

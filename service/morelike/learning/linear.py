@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from morelike.core.tables import Array, Table
+from morelike.core.tables import Array, Arrays, Table
 from morelike.learning.algebra import dot
 from morelike.learning.base import Basis, Kernel, Term, Training
 
@@ -20,11 +20,10 @@ _NO_FACTORS = np.zeros(0, np.float32)
 Slots = tuple[Array, ...]
 
 
-def _in_slots(images: Table, factors: Sequence[tuple[str, Array]]) -> tuple[Slots, Slots]:
+def _in_slots(images: Table, factors: Arrays) -> tuple[Slots, Slots]:
     """Columns and their factors. Numba compiles for each length of tuple, so these are padded."""
-    spare = [(factors[0][0], _NO_FACTORS)] * (_SLOTS - len(factors))
-    names, values = zip(*factors, *spare, strict=True)
-    return tuple(map(images.__getitem__, names)), values
+    columns, spare = [images[name] for name in factors], _SLOTS - len(factors)
+    return (*columns, *columns[:1] * spare), (*factors.values(), *[_NO_FACTORS] * spare)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -57,7 +56,7 @@ def _scaled(columns: Slots, scales: Slots, rows: Array) -> Array:
 class LinearTerm:
     """The sum of each named column's product with its weights."""
 
-    weights: Sequence[tuple[str, Array]]
+    weights: Arrays
 
     def __call__(self, images: Table, rows: Array) -> Array:
         return _summed_dots(*_in_slots(images, self.weights), rows)
@@ -79,12 +78,12 @@ class LinearKernel(Kernel):
 
     def term(self, support: Array, alphas: Array) -> Term:
         weights = np.multiply(alphas @ support, self.scales, dtype=np.float32)
-        return LinearTerm([(self.name, weights)])
+        return LinearTerm({self.name: weights})
 
 
 def side_by_side(scales: Mapping[str, Array | float], images: Table, rows: Array) -> Array:
     """The embedding of a sum of linear kernels, from the scales of each by its name."""
-    factors = [(k, np.full(images[k].shape[1], v, np.float32)) for k, v in scales.items()]
+    factors = {k: np.full(images[k].shape[1], v, np.float32) for k, v in scales.items()}
     return _scaled(*_in_slots(images, factors), rows)
 
 

@@ -1,12 +1,14 @@
 """Short vectors on which a model is roughly linear, so that an index can shortlist for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from morelike.core.tables import Array, Arrays, Table, every_row, length
 from morelike.learning.algebra import principal_axes
+from morelike.learning.base import Term
+from morelike.learning.linear import LinearTerm
 
 _PROBE = "sketch.probe."
 
@@ -15,7 +17,8 @@ _PROBE = "sketch.probe."
 class Sketch:
     """The leading principal components of some placed `columns`, each times its scale, whitened.
 
-    A model's direction is the least-squares fit of its exact scores on `probes` sampled images.
+    A term's direction is the least-squares fit of its values. If it is linear in those columns,
+    that is the projection of its weights. Any other is fitted on `probes` sampled images.
     """
 
     columns: Mapping[str, float]
@@ -39,9 +42,19 @@ class Sketch:
     def vectors(self, fit: Arrays, images: Table) -> Array:
         return np.asarray(self._joined(images) @ fit["sketch.axes"])
 
-    def direction(self, fit: Arrays, score: Callable[[Table, Array], Array]) -> Array:
+    def direction(self, fit: Arrays, terms: Sequence[Term]) -> Array:
+        total = np.zeros(self.width, np.float32)
+        for term in terms:
+            total += self._direction(fit, term)
+        return total
+
+    def _direction(self, fit: Arrays, term: Term) -> Array:
+        if isinstance(term, LinearTerm) and term.weights.keys() == self.columns.keys():
+            weights = np.concatenate([term.weights[k] / scale for k, scale in self.columns.items()])
+            axes = fit["sketch.axes"]
+            return np.asarray(weights @ axes / np.einsum("ij,ij->j", axes, axes))
         probes = {k.removeprefix(_PROBE): v for k, v in fit.items() if k.startswith(_PROBE)}
-        return np.asarray(fit["sketch.solver"] @ score(probes, every_row(probes)))
+        return np.asarray(fit["sketch.solver"] @ term(probes, every_row(probes)))
 
     def _joined(self, images: Table) -> Array:
         return np.hstack([images[name] * np.float32(scale) for name, scale in self.columns.items()])

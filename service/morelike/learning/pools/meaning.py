@@ -54,4 +54,4 @@ class WordsPrior:
         squares = np.square(cosines).sum() + _USUAL_IMAGES * _USUAL_SPREAD**2
         spread = np.sqrt(squares / (len(cosines) + _USUAL_IMAGES))
         weights = np.asarray(direction * (self.slope / spread), np.float32)
-        return Prior(LinearTerm([("words", weights)]), -self.slope * self.boundary)
+        return Prior(LinearTerm({"words": weights}), -self.slope * self.boundary)
