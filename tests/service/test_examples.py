@@ -101,15 +101,18 @@ def test_words_start_a_search_that_labels_refine(new_collection, service):
 
 
 @pytest.mark.parametrize("size", [3, 384, 4096])
-def test_vectors_stand_in_for_pictures(new_collection, size):
+def test_vectors_stand_in_for_pictures(new_collection, service, size):
     photos, random = new_collection("vectors"), np.random.default_rng(0)
     vectors = np.eye(3, size)[np.arange(60) % 3] + random.normal(0, 0.2 / size**0.5, (60, size))
     report = photos.add_many((str(n), v * 10.0 ** (n % 5), {"n": n}) for n, v in enumerate(vectors))
     assert (len(report.added), photos.info().dimensions) == (60, size)
+    service.settle(photos.name)
     assert all(int(hit.id) % 3 == 1 for hit in photos.search(vectors[1].tolist(), limit=20))
     session = photos.query(vectors[[0, 3]].astype(np.float32))
     assert all(int(hit.id) % 3 == 0 for hit in session.feedback(irrelevant=["1", "2"]).results)
-    assert session.save("zero").apply(vectors[6]).matches
+    session.feedback(relevant=["9", "12", "15"])
+    concept = session.save("zero")
+    assert [concept.apply(vector).matches for vector in vectors[6:8]] == [True, False]
 
 
 def test_a_bad_vector_is_refused_and_changes_nothing(client, service, tmp_path):

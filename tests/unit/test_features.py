@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from morelike.core.tables import unit
 from morelike.features import modalities
 from morelike.features.kmeans import kmeans
 from morelike.features.pixel_sets import feature_set
 from morelike.features.quaternions import magnitude_and_twist, transform
 from morelike.features.tokens import BYTE_VALUES, WIDTH, compress
+from morelike.features.vectors import record_of
 
 
 @given(st.integers(0, 10**6), st.integers(1, 9), st.integers(1, 20))
@@ -69,3 +71,10 @@ def test_compressed_tokens_keep_their_angles_and_their_places():
     cosines = 1 - cdist(centres, fields["class_token"][None], "cosine")[:, 0]
     assert cosines.max() > 0.92
     assert fields["token_boxes"][cosines.argmax()] / 255 == pytest.approx([0, 0, 0.25, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("size", [3, 1536, 1537, 4096, 16_384])
+def test_stored_vectors_keep_their_cosines_even_with_their_weight_in_a_few_values(size):
+    vectors = unit(np.vstack([np.eye(3, size), np.random.default_rng(0).normal(size=(3, size))]))
+    stored = unit(np.array([np.frombuffer(record_of(v), np.int8) for v in vectors], float))
+    assert stored @ stored.T == pytest.approx(vectors @ vectors.T, abs=0.08)

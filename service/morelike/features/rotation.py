@@ -17,7 +17,10 @@ def rotated(vectors: Array, width: int) -> Array:
     size = vectors.shape[-1]
     bits = np.frombuffer(hashlib.shake_128(b"morelike").digest(-(-size // 8)), np.uint8)
     signs = 2 * np.unpackbits(bits)[:size].astype(np.float32) - 1
-    return np.asarray(scipy.fft.dct(vectors * signs, n=max(size, width), norm="ortho")[..., :width])
+    turned = scipy.fft.dct(vectors * signs, n=max(size, width), norm="ortho")
+    if size > width:  # The low frequencies alone would not tell neighbouring coordinates apart.
+        turned = scipy.fft.dct(turned * signs, norm="ortho")
+    return np.asarray(turned[..., :width])
 
 
 def rotated_bytes(vector: Array, width: int) -> Array:
