@@ -84,6 +84,8 @@ class Layers:
             steps = np.abs(matrix).max(axis=1, keepdims=True) / 127
             rounded = ops.constant(np.rint(matrix / steps).astype(np.int8))
             matrix = ops.multiply(ops.convert(rounded, np.float32), steps)
+        else:  # An operation would turn a bare array into a list first, which takes seconds.
+            matrix = ops.constant(np.ascontiguousarray(matrix, np.float32))
         return ops.add(ops.matmul(x, matrix, False, True), bias)
 
     def normed(self, x: Any, name: str) -> Any:
