@@ -62,7 +62,7 @@ def index(request, tmp_path_factory):
         assert index.position() is None
         index.reached("7-1", WIDTH)
         assert index.position() == "7-1"
-        index._call("flush")  # From here on Milvus searches a graph, and no longer every row.
+        index.seal()  # From here on Milvus searches a graph, and no longer every row.
         yield index
 
 

@@ -14,7 +14,7 @@ from morelike.core.metadata import decode_metadata
 from morelike.core.resources import Change
 from morelike.index.milvus import Milvus, MilvusIndex
 from morelike.presets import Preset, load_preset
-from morelike.storage.changes import is_before
+from morelike.storage.changes import LostHistoryError
 from morelike.storage.feature_versions import FeatureVersion, FeatureVersionFeed
 from morelike.storage.storage import Storage
 from morelike.tables import Array
@@ -55,27 +55,34 @@ class Indexer:
             pass  # It was just deleted, or belongs to another release.
 
     def _catch_up(self, feature_version: str, preset: Preset, head: str) -> None:
-        index, changes = self._milvus.index(feature_version), self._storage.changes
+        index = self._milvus.index(feature_version)
         if index.position() == head:
             return
         self._claim(feature_version)
         try:
-            width, position = _vectors(preset, []).shape[1], index.position()
-            while batch := position and changes.since(feature_version, position, durable=True):
-                position, found = batch
-                self._write(feature_version, index, preset, found)
-                index.reached(position, width)
-                if not found or not is_before(position, head):
-                    return
-            _log.info("building the index of %s", feature_version)
-            position = changes.head(feature_version).position
-            index.reset(width)
-            for found in changes.scan(feature_version):
-                self._write(feature_version, index, preset, found)
-            index.reached(position, width)
+            self._follow(feature_version, index, preset, head)
+        except LostHistoryError:
+            self._rebuild(feature_version, index, preset)
             self._feature_versions.revisit([feature_version])
         finally:
             self._storage.indexes.release(feature_version, self._owner)
+
+    def _follow(self, feature_version: str, index: MilvusIndex, preset: Preset, head: str) -> None:
+        if (start := index.position()) is None:
+            raise LostHistoryError
+        batches = self._storage.changes.up_to(feature_version, start, head, durable=True)
+        for position, changes in batches:
+            self._write(feature_version, index, preset, changes)
+            index.reached(position, _width(preset))
+
+    def _rebuild(self, feature_version: str, index: MilvusIndex, preset: Preset) -> None:
+        _log.info("building the index of %s", feature_version)
+        position = self._storage.changes.head(feature_version).position
+        index.reset(_width(preset))
+        for changes in self._storage.changes.scan(feature_version):
+            self._write(feature_version, index, preset, changes)
+        index.seal()
+        index.reached(position, _width(preset))
 
     def _write(
         self, feature_version: str, index: MilvusIndex, preset: Preset, changes: Sequence[Change]
@@ -100,3 +107,7 @@ class Indexer:
 def _vectors(preset: Preset, records: Sequence[bytes]) -> Array:
     assert preset.learner.sketch
     return preset.learner.sketch.vectors(preset.table(records))
+
+
+def _width(preset: Preset) -> int:
+    return int(_vectors(preset, []).shape[1])

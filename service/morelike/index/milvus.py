@@ -104,12 +104,12 @@ class MilvusIndex:
             [direction.tolist()],
             filter=expression(where),
             limit=limit,
+            output_fields=["id"],
             # A graph search follows only `ef` images, however many are asked for.
             search_params={"metric_type": "IP", "params": {"ef": max(limit, _FEWEST_FOLLOWED)}},
             consistency_level="Strong",
         )
-        keys = (hit["id"] for hit in hits)
-        return [bytes.fromhex(key).decode() for key in keys if key != _POSITION_ROW][:count]
+        return [bytes.fromhex(key).decode() for key in hits.ids if key != _POSITION_ROW][:count]
 
     def position(self) -> str | None:
         """None until the index is whole."""
@@ -152,6 +152,10 @@ class MilvusIndex:
         self._call(
             "upsert", [{"id": _POSITION_ROW, "vector": vector, "terms": [], "ranges": ranges}]
         )
+
+    def seal(self) -> None:
+        """Have Milvus index what has been written, which until then it may search row by row."""
+        self._call("flush")
 
     def drop(self) -> None:
         self._call("drop_collection")

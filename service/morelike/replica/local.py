@@ -11,7 +11,7 @@ from morelike.replica.rows import Fit, View
 from morelike.replica.snapshot import load_snapshot, save_snapshot
 from morelike.replica.store import Store
 from morelike.runtime.processes import core_count
-from morelike.storage.changes import Head, is_before
+from morelike.storage.changes import Head, LostHistoryError
 from morelike.storage.collections import CollectionRecord
 from morelike.storage.storage import Storage
 
@@ -103,16 +103,16 @@ class LocalReplica(Replica):
 
     def _advance(self, copy: _Copy, position: str) -> _Copy | None:
         """None if the copy's last change is not in Redis's history."""
-        while copy.position != position:
-            batch = self.storage.changes.since(self._feature_version, copy.position, position)
-            if batch is None:
-                return None
-            reached, changes = batch
-            if changes:
-                copy.store.apply(changes)
-            copy = _Copy(copy.store, reached)
-            if not changes or not is_before(reached, position):
-                break
+        store = copy.store
+        try:
+            for reached, changes in self.storage.changes.up_to(
+                self._feature_version, copy.position, position
+            ):
+                if changes:
+                    store.apply(changes)
+                copy = _Copy(store, reached)
+        except LostHistoryError:
+            return None
         return copy
 
     def _load(self) -> _Copy | None:

@@ -15,13 +15,17 @@ from morelike.replica.replica import Replica
 from morelike.replica.rows import Fit, Rows, View
 from morelike.replica.store import columns_of
 from morelike.runtime.turns import checkpoint, waiting
-from morelike.storage.changes import Head, is_before
+from morelike.storage.changes import Head, LostHistoryError
 from morelike.storage.collections import CollectionRecord
 from morelike.storage.storage import Storage
 from morelike.tables import Array, Table
 
 _READ_AT_ONCE = 2000
 _SAMPLE = 300
+_BEHIND = (
+    "the index on Milvus is being built, or is far behind; try again, and see that a worker runs "
+    "with --index-url"
+)
 
 
 class _Fitted(NamedTuple):
@@ -64,6 +68,7 @@ class _WorkingSet:
         self._rows = rows
         self._head = head
         self._read: set[str] = set()
+        self._has_all = False
 
     @cached_property
     def size(self) -> int:
@@ -84,8 +89,10 @@ class _WorkingSet:
                 f"this needs every image of the collection, and with the index on Milvus a call "
                 f"reads at most {limits.LOADED_IMAGES}"
             )
-        for changes in self._changes.scan(self._feature_version):
-            self._append(changes)
+        if not self._has_all:
+            for changes in self._changes.scan(self._feature_version):
+                self._append(changes)
+            self._has_all = True
         return self._rows.view()
 
     def sample(self) -> list[str]:
@@ -101,20 +108,20 @@ class _WorkingSet:
         """The images that have changed since the position that the index has reached."""
         with waiting():
             position = self._replica.index.position()
+        if position is None:
+            raise UnavailableError(_BEHIND)
         ids: list[str] = []
-        head = self._head.position
-        while position is not None and len(ids) <= limits.INDEX_LAG_IMAGES:
-            if (batch := self._changes.since(self._feature_version, position, head)) is None:
-                break
-            position, changes = batch
-            self._append(changes)
-            ids += [change.id for change in changes]
-            if not changes or not is_before(position, head):
-                return ids
-        raise UnavailableError(
-            "the index on Milvus is being built, or is far behind; try again, and see that a "
-            "worker runs with --index-url"
-        )
+        try:
+            for _, changes in self._changes.up_to(
+                self._feature_version, position, self._head.position
+            ):
+                if len(ids) > limits.INDEX_LAG_IMAGES:
+                    raise UnavailableError(_BEHIND)
+                self._append(changes)
+                ids += [change.id for change in changes]
+        except LostHistoryError:
+            raise UnavailableError(_BEHIND) from None
+        return ids
 
     def _append(self, changes: Iterable[Change]) -> None:
         checkpoint()

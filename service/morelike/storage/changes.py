@@ -18,6 +18,10 @@ _BATCH = 250
 _POSITION = re.compile(r"[0-9]{1,18}-[0-9]{1,6}(,[0-9]{1,18}-[0-9]{1,6})*")
 
 
+class LostHistoryError(Exception):
+    """Redis has trimmed a position, or a failover or a restore has undone it."""
+
+
 class Head(NamedTuple):
     """A collection's latest change, and the name of its published fit (empty for none)."""
 
@@ -99,6 +103,18 @@ class Changes:
             entries[partition] = reply[0].decode()
             changes += _changes(reply[1])
         return ",".join(entries), changes
+
+    def up_to(
+        self, feature_version: str, position: str, goal: str, durable: bool = False
+    ) -> Iterator[tuple[str, list[Change]]]:
+        """The batches of `since`, until one reaches `goal`. It may raise `LostHistoryError`."""
+        while position != goal:
+            if (batch := self.since(feature_version, position, goal, durable)) is None:
+                raise LostHistoryError
+            yield batch
+            position, changes = batch
+            if not changes or not is_before(position, goal):
+                return
 
     def read(self, feature_version: str, ids: Sequence[str]) -> list[Change]:
         """The present state of these images, in any order."""
