@@ -8,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from console.tab import labels_of, upload
+from morelike import Box
 from support.pictures import drawing, encode, picture, undecodable_png
 from support.processes import fetch
 
@@ -39,6 +40,31 @@ def test_uploads_keep_each_picture_once_and_list_what_failed(tab, photos, shop):
     add(tab, files[1], ("notes.png", picture(3)), ("broken.png", picture(4)))
     expect(tab.messages).to_contain_text("2 pictures uploaded, 1 already there.")
     tab.until(lambda: len(tab.ids()) == 4 and not tab.page.locator("button.warning").count())
+
+
+def test_a_name_that_is_taken_during_an_upload_loses_neither_picture(tab, photos):
+    tab.open(photos)
+    gate = tab.hold("AddImage")
+    add(tab, ("a.png", picture(1)))
+    tab.until(lambda: gate.waiting)
+    theirs = photos.add("a.png", picture(2))
+    gate.open()
+    tab.until(lambda: tab.ids() == ["a.png", "a.png (2)"])
+    assert photos.get("a.png").sha256 == theirs.sha256
+
+
+def test_a_session_that_began_elsewhere_counts_its_file_and_gets_its_box_back(tab, photos):
+    photos.add("a", picture(1))
+    session, box = photos.query(picture(2)), Box(0, 0, 0.5, 0.75)
+    session.feedback(boxes={"a": box})
+    tab.open(session)
+    tab.shows("2 relevant")
+    tab.focus("a")
+    tab.press("n")
+    tab.until(lambda: session.info().irrelevant == ["a"])
+    tab.press("u")
+    tab.wait_until_sent()
+    assert (session.info().boxes, session.info().unlisted) == ({"a": box}, 1)
 
 
 def test_a_reload_in_an_upload_asks_first_and_names_what_is_missing(tab, photos):

@@ -165,6 +165,21 @@ def test_the_whole_job_by_keyboard_alone(tab, shop):
     assert [(c.name, c.relevant, c.irrelevant) for c in shop.concepts()] == [("any/new", 1, 1)]
 
 
+def test_a_save_during_a_rename_is_kept(tab, shop, session):
+    session.save("old")
+    tab.open(shop)
+    gate = tab.hold("DeleteConcept")
+    tab.button("Rename old").press("Enter")
+    tab.press("ControlOrMeta+a")
+    tab.page.keyboard.type("new\n")
+    tab.until(lambda: gate.waiting)
+    session.feedback("v0001")
+    session.save("old", replace=True)
+    gate.open()
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("kept under both names")
+    assert [(c.name, c.relevant) for c in shop.concepts()] == [("new", 1), ("old", 2)]
+
+
 @pytest.mark.long
 def test_on_a_phone_the_counts_and_save_stay_in_sight(tab, session):
     tab.page.set_viewport_size({"width": 360, "height": 640})

@@ -10,7 +10,7 @@ from morelike.admin.backup import back_up, restore
 from morelike.core.resources import Change
 from morelike.storage.collections import new_record
 from morelike.storage.database import pipelines
-from morelike.storage.images import Preview
+from morelike.storage.entries import Preview
 from morelike.storage.storage import Storage
 from support.cluster import PRIMARIES, Cluster
 from support.processes import eventually
@@ -97,7 +97,7 @@ def test_nothing_is_acknowledged_or_deleted_that_a_failover_could_undo(
             lambda: storage.images.remove(uid, ["a"], "request"),
             lambda: storage.images.remove(uid, ["a"], "request"),  # This only reads the result.
             lambda: storage.images.read(uid, ["a"], durable=True),
-            lambda: storage.images.sweep_blobs(older_than_seconds=0),
+            lambda: storage.blob_writes.sweep(older_than_seconds=0),
         ):
             with pytest.raises(UnavailableError, match="no replica"):
                 call()

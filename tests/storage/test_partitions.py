@@ -9,7 +9,7 @@ from morelike import ConflictError, NotFoundError, UnavailableError
 from morelike.core.resources import Change
 from morelike.storage.collections import new_record
 from morelike.storage.described import Described
-from morelike.storage.images import Preview
+from morelike.storage.entries import Preview
 from morelike.storage.sessions import Label
 from morelike.storage.storage import Storage
 from support.servers import Redis

@@ -45,9 +45,9 @@ def test_the_sweep_goes_on_past_a_held_blob(storage, bucket):
     keys = {f"0123456789abcdef/{n}.jpg": n for n in range(2500)}
     storage.database.redis.zadd("morelike:garbage", keys)
     bucket.keys, bucket.held = {f"ours/{key}" for key in keys}, {"ours/0123456789abcdef/7.jpg"}
-    storage.images.sweep_blobs(older_than_seconds=0)
+    storage.blob_writes.sweep(older_than_seconds=0)
     assert bucket.keys == bucket.held
     bucket.held = set()
-    storage.images.sweep_blobs(older_than_seconds=0)
+    storage.blob_writes.sweep(older_than_seconds=0)
     assert not bucket.keys
     assert not storage.database.call("EXISTS", "morelike:garbage")

@@ -8,7 +8,7 @@ from morelike.core.metadata import encode_metadata
 from morelike.presets import load_preset
 from morelike.storage.collections import new_record
 from morelike.storage.database.encoding import pack
-from morelike.storage.images import Entry
+from morelike.storage.entries import Entry
 
 _BATCH = 1000
 

@@ -81,7 +81,7 @@ def _beat(path: Path, consumers: list[threading.Thread]) -> None:
 
 
 def _sweep(storage: Storage, feature_versions: FeatureVersionFeed) -> None:
-    storage.images.sweep_blobs(older_than_seconds=_SWEEP_SECONDS)
+    storage.blob_writes.sweep(older_than_seconds=_SWEEP_SECONDS)
     storage.collections.clear_deleted()
     storage.jobs.forget_idle_consumers()
     storage.purges.finish_abandoned(older_than_seconds=_SWEEP_SECONDS)

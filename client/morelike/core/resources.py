@@ -124,7 +124,10 @@ class ImageInfo(msgspec.Struct, frozen=True):
 
 
 class SessionInfo(msgspec.Struct, frozen=True):
-    """A stored query image is among `relevant`. An uploaded one has no id, and is not listed."""
+    """A stored query image is among `relevant`. Uploads and words are only counted, in `unlisted`.
+
+    `boxes` has the part of each picture that is relevant only in part.
+    """
 
     name: str
     user: str
@@ -133,6 +136,8 @@ class SessionInfo(msgspec.Struct, frozen=True):
     expires: datetime
     relevant: list[str]
     irrelevant: list[str]
+    boxes: dict[str, Box] = {}
+    unlisted: int = 0
 
 
 class Hit(msgspec.Struct, frozen=True):

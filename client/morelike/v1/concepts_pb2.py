@@ -28,7 +28,7 @@ from morelike.v1 import metadata_pb2 as morelike_dot_v1_dot_metadata__pb2
 from morelike.v1 import retrieval_pb2 as morelike_dot_v1_dot_retrieval__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1amorelike/v1/concepts.proto\x12\x0bmorelike.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amorelike/v1/metadata.proto\x1a\x1bmorelike/v1/retrieval.proto\"\xb0\x01\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12-\n\tsave_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0erelevant_count\x18\x06 \x01(\x05\x12\x18\n\x10irrelevant_count\x18\x07 \x01(\x05\"\xb5\x01\n\x12SaveConceptRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\nconcept_id\x18\x02 \x01(\t\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\r\n\x05merge\x18\x06 \x01(\x08\x12\r\n\x05\x66orce\x18\x07 \x01(\x08\x12\x11\n\tcalibrate\x18\x08 \x01(\x08\x42\x0c\n\n_threshold\"<\n\x13SaveConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"!\n\x11GetConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12GetConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"P\n\x13ListConceptsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x14ListConceptsResponse\x12&\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x14.morelike.v1.Concept\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"8\n\x14\x44\x65leteConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteConceptResponse\"\x9f\x01\n\x14SearchConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.morelike.v1.Selection\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x16\n\tthreshold\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_threshold\"S\n\x15SearchConceptResponse\x12!\n\x07results\x18\x01 \x03(\x0b\x32\x10.morelike.v1.Hit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x14ReopenConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12&\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07options\x18\x04 \x01(\x0b\x32\x19.morelike.v1.RoundOptions\x12\x12\n\nrequest_id\x18\x05 \x01(\t\":\n\x15ReopenConceptResponse\x12!\n\x05round\x18\x01 \x01(\x0b\x32\x12.morelike.v1.Round\"s\n\x13\x41pplyConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12%\n\x07\x65xample\x18\x02 \x01(\x0b\x32\x14.morelike.v1.Example\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_threshold\"\x8d\x01\n\x14\x41pplyConceptResponse\x12\r\n\x05score\x18\x01 \x01(\x01\x12\x0f\n\x07matches\x18\x02 \x01(\x08\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x17\n\x0f\x63oncept_version\x18\x04 \x01(\x05\x12\x0b\n\x03\x66it\x18\x05 \x01(\t\x12\x12\n\x05label\x18\x06 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_label\"L\n\x0f\x43lassifyRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12%\n\x07\x65xample\x18\x02 \x01(\x0b\x32\x14.morelike.v1.Example\"\xa5\x01\n\x10\x43lassifyResponse\x12=\n\x08verdicts\x18\x01 \x03(\x0b\x32+.morelike.v1.ClassifyResponse.VerdictsEntry\x1aR\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.morelike.v1.ApplyConceptResponse:\x02\x38\x01\"K\n\x13\x43ountMatchesRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12#\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x13.morelike.v1.Filter\"%\n\x14\x43ountMatchesResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x03\"\'\n\x14\x45xportConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\"%\n\x15\x45xportConceptResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"q\n\x14ImportConceptRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nconcept_id\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\">\n\x15ImportConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"\x87\x01\n\x13WatchConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x12\n\nfrom_start\x18\x03 \x01(\x08\x12\x16\n\tthreshold\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rinclude_clean\x18\x05 \x01(\x08\x42\x0c\n\n_threshold\":\n\x14WatchConceptResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.morelike.v1.Event\"\xaf\x02\n\x05\x45vent\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.morelike.v1.EventKind\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\t\x12\x15\n\rimage_version\x18\x04 \x01(\t\x12\'\n\x08metadata\x18\x05 \x01(\x0b\x32\x15.morelike.v1.Metadata\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x11\n\tthreshold\x18\x07 \x01(\x01\x12\x17\n\x0f\x63oncept_version\x18\x08 \x01(\x05\x12\x0b\n\x03\x66it\x18\t \x01(\t\x12\r\n\x05\x65rror\x18\n \x01(\t\x12\x31\n\rchecked_until\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cqueued_count\x18\x0c \x01(\x03*\x83\x01\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10\x45VENT_KIND_MATCH\x10\x01\x12\x14\n\x10\x45VENT_KIND_CLEAN\x10\x02\x12\x15\n\x11\x45VENT_KIND_FAILED\x10\x03\x12\x17\n\x13\x45VENT_KIND_PROGRESS\x10\x04\x32\x88\x08\n\x0e\x43onceptService\x12P\n\x0bSaveConcept\x12\x1f.morelike.v1.SaveConceptRequest\x1a .morelike.v1.SaveConceptResponse\x12M\n\nGetConcept\x12\x1e.morelike.v1.GetConceptRequest\x1a\x1f.morelike.v1.GetConceptResponse\x12S\n\x0cListConcepts\x12 .morelike.v1.ListConceptsRequest\x1a!.morelike.v1.ListConceptsResponse\x12V\n\rDeleteConcept\x12!.morelike.v1.DeleteConceptRequest\x1a\".morelike.v1.DeleteConceptResponse\x12V\n\rSearchConcept\x12!.morelike.v1.SearchConceptRequest\x1a\".morelike.v1.SearchConceptResponse\x12V\n\rReopenConcept\x12!.morelike.v1.ReopenConceptRequest\x1a\".morelike.v1.ReopenConceptResponse\x12S\n\x0c\x41pplyConcept\x12 .morelike.v1.ApplyConceptRequest\x1a!.morelike.v1.ApplyConceptResponse\x12G\n\x08\x43lassify\x12\x1c.morelike.v1.ClassifyRequest\x1a\x1d.morelike.v1.ClassifyResponse\x12S\n\x0c\x43ountMatches\x12 .morelike.v1.CountMatchesRequest\x1a!.morelike.v1.CountMatchesResponse\x12V\n\rExportConcept\x12!.morelike.v1.ExportConceptRequest\x1a\".morelike.v1.ExportConceptResponse\x12V\n\rImportConcept\x12!.morelike.v1.ImportConceptRequest\x1a\".morelike.v1.ImportConceptResponse\x12U\n\x0cWatchConcept\x12 .morelike.v1.WatchConceptRequest\x1a!.morelike.v1.WatchConceptResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1amorelike/v1/concepts.proto\x12\x0bmorelike.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amorelike/v1/metadata.proto\x1a\x1bmorelike/v1/retrieval.proto\"\xb0\x01\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12-\n\tsave_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0erelevant_count\x18\x06 \x01(\x05\x12\x18\n\x10irrelevant_count\x18\x07 \x01(\x05\"\xb5\x01\n\x12SaveConceptRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x12\n\nconcept_id\x18\x02 \x01(\t\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\r\n\x05merge\x18\x06 \x01(\x08\x12\r\n\x05\x66orce\x18\x07 \x01(\x08\x12\x11\n\tcalibrate\x18\x08 \x01(\x08\x42\x0c\n\n_threshold\"<\n\x13SaveConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"!\n\x11GetConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x12GetConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"P\n\x13ListConceptsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x14ListConceptsResponse\x12&\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x14.morelike.v1.Concept\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"I\n\x14\x44\x65leteConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\"\x17\n\x15\x44\x65leteConceptResponse\"\x9f\x01\n\x14SearchConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.morelike.v1.Selection\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x16\n\tthreshold\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_threshold\"S\n\x15SearchConceptResponse\x12!\n\x07results\x18\x01 \x03(\x0b\x32\x10.morelike.v1.Hit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9d\x01\n\x14ReopenConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12&\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07options\x18\x04 \x01(\x0b\x32\x19.morelike.v1.RoundOptions\x12\x12\n\nrequest_id\x18\x05 \x01(\t\":\n\x15ReopenConceptResponse\x12!\n\x05round\x18\x01 \x01(\x0b\x32\x12.morelike.v1.Round\"s\n\x13\x41pplyConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12%\n\x07\x65xample\x18\x02 \x01(\x0b\x32\x14.morelike.v1.Example\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_threshold\"\x8d\x01\n\x14\x41pplyConceptResponse\x12\r\n\x05score\x18\x01 \x01(\x01\x12\x0f\n\x07matches\x18\x02 \x01(\x08\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x17\n\x0f\x63oncept_version\x18\x04 \x01(\x05\x12\x0b\n\x03\x66it\x18\x05 \x01(\t\x12\x12\n\x05label\x18\x06 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_label\"L\n\x0f\x43lassifyRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12%\n\x07\x65xample\x18\x02 \x01(\x0b\x32\x14.morelike.v1.Example\"\xa5\x01\n\x10\x43lassifyResponse\x12=\n\x08verdicts\x18\x01 \x03(\x0b\x32+.morelike.v1.ClassifyResponse.VerdictsEntry\x1aR\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.morelike.v1.ApplyConceptResponse:\x02\x38\x01\"K\n\x13\x43ountMatchesRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12#\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x13.morelike.v1.Filter\"%\n\x14\x43ountMatchesResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x03\"\'\n\x14\x45xportConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\"%\n\x15\x45xportConceptResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"q\n\x14ImportConceptRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nconcept_id\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0f\n\x07replace\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\">\n\x15ImportConceptResponse\x12%\n\x07\x63oncept\x18\x01 \x01(\x0b\x32\x14.morelike.v1.Concept\"\x87\x01\n\x13WatchConceptRequest\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x12\n\nfrom_start\x18\x03 \x01(\x08\x12\x16\n\tthreshold\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rinclude_clean\x18\x05 \x01(\x08\x42\x0c\n\n_threshold\":\n\x14WatchConceptResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.morelike.v1.Event\"\xaf\x02\n\x05\x45vent\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.morelike.v1.EventKind\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x10\n\x08image_id\x18\x03 \x01(\t\x12\x15\n\rimage_version\x18\x04 \x01(\t\x12\'\n\x08metadata\x18\x05 \x01(\x0b\x32\x15.morelike.v1.Metadata\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x11\n\tthreshold\x18\x07 \x01(\x01\x12\x17\n\x0f\x63oncept_version\x18\x08 \x01(\x05\x12\x0b\n\x03\x66it\x18\t \x01(\t\x12\r\n\x05\x65rror\x18\n \x01(\t\x12\x31\n\rchecked_until\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cqueued_count\x18\x0c \x01(\x03*\x83\x01\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10\x45VENT_KIND_MATCH\x10\x01\x12\x14\n\x10\x45VENT_KIND_CLEAN\x10\x02\x12\x15\n\x11\x45VENT_KIND_FAILED\x10\x03\x12\x17\n\x13\x45VENT_KIND_PROGRESS\x10\x04\x32\x88\x08\n\x0e\x43onceptService\x12P\n\x0bSaveConcept\x12\x1f.morelike.v1.SaveConceptRequest\x1a .morelike.v1.SaveConceptResponse\x12M\n\nGetConcept\x12\x1e.morelike.v1.GetConceptRequest\x1a\x1f.morelike.v1.GetConceptResponse\x12S\n\x0cListConcepts\x12 .morelike.v1.ListConceptsRequest\x1a!.morelike.v1.ListConceptsResponse\x12V\n\rDeleteConcept\x12!.morelike.v1.DeleteConceptRequest\x1a\".morelike.v1.DeleteConceptResponse\x12V\n\rSearchConcept\x12!.morelike.v1.SearchConceptRequest\x1a\".morelike.v1.SearchConceptResponse\x12V\n\rReopenConcept\x12!.morelike.v1.ReopenConceptRequest\x1a\".morelike.v1.ReopenConceptResponse\x12S\n\x0c\x41pplyConcept\x12 .morelike.v1.ApplyConceptRequest\x1a!.morelike.v1.ApplyConceptResponse\x12G\n\x08\x43lassify\x12\x1c.morelike.v1.ClassifyRequest\x1a\x1d.morelike.v1.ClassifyResponse\x12S\n\x0c\x43ountMatches\x12 .morelike.v1.CountMatchesRequest\x1a!.morelike.v1.CountMatchesResponse\x12V\n\rExportConcept\x12!.morelike.v1.ExportConceptRequest\x1a\".morelike.v1.ExportConceptResponse\x12V\n\rImportConcept\x12!.morelike.v1.ImportConceptRequest\x1a\".morelike.v1.ImportConceptResponse\x12U\n\x0cWatchConcept\x12 .morelike.v1.WatchConceptRequest\x1a!.morelike.v1.WatchConceptResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._loaded_options = None
   _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._serialized_options = b'8\001'
-  _globals['_EVENTKIND']._serialized_start=2794
-  _globals['_EVENTKIND']._serialized_end=2925
+  _globals['_EVENTKIND']._serialized_start=2811
+  _globals['_EVENTKIND']._serialized_end=2942
   _globals['_CONCEPT']._serialized_start=166
   _globals['_CONCEPT']._serialized_end=342
   _globals['_SAVECONCEPTREQUEST']._serialized_start=345
@@ -54,45 +54,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCONCEPTSRESPONSE']._serialized_start=768
   _globals['_LISTCONCEPTSRESPONSE']._serialized_end=855
   _globals['_DELETECONCEPTREQUEST']._serialized_start=857
-  _globals['_DELETECONCEPTREQUEST']._serialized_end=913
-  _globals['_DELETECONCEPTRESPONSE']._serialized_start=915
-  _globals['_DELETECONCEPTRESPONSE']._serialized_end=938
-  _globals['_SEARCHCONCEPTREQUEST']._serialized_start=941
-  _globals['_SEARCHCONCEPTREQUEST']._serialized_end=1100
-  _globals['_SEARCHCONCEPTRESPONSE']._serialized_start=1102
-  _globals['_SEARCHCONCEPTRESPONSE']._serialized_end=1185
-  _globals['_REOPENCONCEPTREQUEST']._serialized_start=1188
-  _globals['_REOPENCONCEPTREQUEST']._serialized_end=1345
-  _globals['_REOPENCONCEPTRESPONSE']._serialized_start=1347
-  _globals['_REOPENCONCEPTRESPONSE']._serialized_end=1405
-  _globals['_APPLYCONCEPTREQUEST']._serialized_start=1407
-  _globals['_APPLYCONCEPTREQUEST']._serialized_end=1522
-  _globals['_APPLYCONCEPTRESPONSE']._serialized_start=1525
-  _globals['_APPLYCONCEPTRESPONSE']._serialized_end=1666
-  _globals['_CLASSIFYREQUEST']._serialized_start=1668
-  _globals['_CLASSIFYREQUEST']._serialized_end=1744
-  _globals['_CLASSIFYRESPONSE']._serialized_start=1747
-  _globals['_CLASSIFYRESPONSE']._serialized_end=1912
-  _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._serialized_start=1830
-  _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._serialized_end=1912
-  _globals['_COUNTMATCHESREQUEST']._serialized_start=1914
-  _globals['_COUNTMATCHESREQUEST']._serialized_end=1989
-  _globals['_COUNTMATCHESRESPONSE']._serialized_start=1991
-  _globals['_COUNTMATCHESRESPONSE']._serialized_end=2028
-  _globals['_EXPORTCONCEPTREQUEST']._serialized_start=2030
-  _globals['_EXPORTCONCEPTREQUEST']._serialized_end=2069
-  _globals['_EXPORTCONCEPTRESPONSE']._serialized_start=2071
-  _globals['_EXPORTCONCEPTRESPONSE']._serialized_end=2108
-  _globals['_IMPORTCONCEPTREQUEST']._serialized_start=2110
-  _globals['_IMPORTCONCEPTREQUEST']._serialized_end=2223
-  _globals['_IMPORTCONCEPTRESPONSE']._serialized_start=2225
-  _globals['_IMPORTCONCEPTRESPONSE']._serialized_end=2287
-  _globals['_WATCHCONCEPTREQUEST']._serialized_start=2290
-  _globals['_WATCHCONCEPTREQUEST']._serialized_end=2425
-  _globals['_WATCHCONCEPTRESPONSE']._serialized_start=2427
-  _globals['_WATCHCONCEPTRESPONSE']._serialized_end=2485
-  _globals['_EVENT']._serialized_start=2488
-  _globals['_EVENT']._serialized_end=2791
-  _globals['_CONCEPTSERVICE']._serialized_start=2928
-  _globals['_CONCEPTSERVICE']._serialized_end=3960
+  _globals['_DELETECONCEPTREQUEST']._serialized_end=930
+  _globals['_DELETECONCEPTRESPONSE']._serialized_start=932
+  _globals['_DELETECONCEPTRESPONSE']._serialized_end=955
+  _globals['_SEARCHCONCEPTREQUEST']._serialized_start=958
+  _globals['_SEARCHCONCEPTREQUEST']._serialized_end=1117
+  _globals['_SEARCHCONCEPTRESPONSE']._serialized_start=1119
+  _globals['_SEARCHCONCEPTRESPONSE']._serialized_end=1202
+  _globals['_REOPENCONCEPTREQUEST']._serialized_start=1205
+  _globals['_REOPENCONCEPTREQUEST']._serialized_end=1362
+  _globals['_REOPENCONCEPTRESPONSE']._serialized_start=1364
+  _globals['_REOPENCONCEPTRESPONSE']._serialized_end=1422
+  _globals['_APPLYCONCEPTREQUEST']._serialized_start=1424
+  _globals['_APPLYCONCEPTREQUEST']._serialized_end=1539
+  _globals['_APPLYCONCEPTRESPONSE']._serialized_start=1542
+  _globals['_APPLYCONCEPTRESPONSE']._serialized_end=1683
+  _globals['_CLASSIFYREQUEST']._serialized_start=1685
+  _globals['_CLASSIFYREQUEST']._serialized_end=1761
+  _globals['_CLASSIFYRESPONSE']._serialized_start=1764
+  _globals['_CLASSIFYRESPONSE']._serialized_end=1929
+  _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._serialized_start=1847
+  _globals['_CLASSIFYRESPONSE_VERDICTSENTRY']._serialized_end=1929
+  _globals['_COUNTMATCHESREQUEST']._serialized_start=1931
+  _globals['_COUNTMATCHESREQUEST']._serialized_end=2006
+  _globals['_COUNTMATCHESRESPONSE']._serialized_start=2008
+  _globals['_COUNTMATCHESRESPONSE']._serialized_end=2045
+  _globals['_EXPORTCONCEPTREQUEST']._serialized_start=2047
+  _globals['_EXPORTCONCEPTREQUEST']._serialized_end=2086
+  _globals['_EXPORTCONCEPTRESPONSE']._serialized_start=2088
+  _globals['_EXPORTCONCEPTRESPONSE']._serialized_end=2125
+  _globals['_IMPORTCONCEPTREQUEST']._serialized_start=2127
+  _globals['_IMPORTCONCEPTREQUEST']._serialized_end=2240
+  _globals['_IMPORTCONCEPTRESPONSE']._serialized_start=2242
+  _globals['_IMPORTCONCEPTRESPONSE']._serialized_end=2304
+  _globals['_WATCHCONCEPTREQUEST']._serialized_start=2307
+  _globals['_WATCHCONCEPTREQUEST']._serialized_end=2442
+  _globals['_WATCHCONCEPTRESPONSE']._serialized_start=2444
+  _globals['_WATCHCONCEPTRESPONSE']._serialized_end=2502
+  _globals['_EVENT']._serialized_start=2505
+  _globals['_EVENT']._serialized_end=2808
+  _globals['_CONCEPTSERVICE']._serialized_start=2945
+  _globals['_CONCEPTSERVICE']._serialized_end=3977
 # @@protoc_insertion_point(module_scope)

@@ -110,6 +110,7 @@ class AddImageRequest(_message.Message):
     VECTOR_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
     REJECT_DUPLICATE_FIELD_NUMBER: _builtins.int
+    ONLY_IF_ABSENT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     image_id: _builtins.str
     picture: _builtins.bytes
@@ -123,6 +124,10 @@ class AddImageRequest(_message.Message):
     """Fail with ALREADY_EXISTS, and the reason DUPLICATE, if the picture is a copy of another image
     that is searchable. ErrorInfo's metadata "ids" is a JSON list of up to three of those. Of two
     copies that are added like this at once, one fails. It always waits.
+    """
+    only_if_absent: _builtins.bool
+    """Fail with ALREADY_EXISTS if this id has a picture, or one is queued for it. Not with `vector`
+    or `reject_duplicate`.
     """
     @_builtins.property
     def metadata(self) -> _metadata_pb2.Metadata:
@@ -144,10 +149,11 @@ class AddImageRequest(_message.Message):
         vector: _abc.Iterable[_builtins.float] | None = ...,
         preview: _builtins.bytes = ...,
         reject_duplicate: _builtins.bool = ...,
+        only_if_absent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["metadata", b"metadata"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "image_id", b"image_id", "metadata", b"metadata", "no_wait", b"no_wait", "picture", b"picture", "preview", b"preview", "reject_duplicate", b"reject_duplicate", "request_id", b"request_id", "vector", b"vector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "image_id", b"image_id", "metadata", b"metadata", "no_wait", b"no_wait", "only_if_absent", b"only_if_absent", "picture", b"picture", "preview", b"preview", "reject_duplicate", b"reject_duplicate", "request_id", b"request_id", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

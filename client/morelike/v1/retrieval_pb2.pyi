@@ -47,6 +47,27 @@ Global___Rank: _TypeAlias = Rank  # noqa: Y015
 class Session(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class BoxesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Box: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Box | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
@@ -54,10 +75,14 @@ class Session(_message.Message):
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     RELEVANT_IDS_FIELD_NUMBER: _builtins.int
     IRRELEVANT_IDS_FIELD_NUMBER: _builtins.int
+    BOXES_FIELD_NUMBER: _builtins.int
+    UNLISTED_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     user: _builtins.str
     etag: _builtins.str
     """Changes whenever the labels do."""
+    unlisted_count: _builtins.int
+    """How many relevant labels have no id: uploads, words and vectors."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -68,6 +93,10 @@ class Session(_message.Message):
 
     @_builtins.property
     def irrelevant_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def boxes(self) -> _containers.MessageMap[_builtins.str, Global___Box]:
+        """By id, for each relevant label that is on a part of its picture."""
+
     def __init__(
         self,
         *,
@@ -78,10 +107,12 @@ class Session(_message.Message):
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         relevant_ids: _abc.Iterable[_builtins.str] | None = ...,
         irrelevant_ids: _abc.Iterable[_builtins.str] | None = ...,
+        boxes: _abc.Mapping[_builtins.str, Global___Box] | None = ...,
+        unlisted_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "irrelevant_ids", b"irrelevant_ids", "name", b"name", "relevant_ids", b"relevant_ids", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "irrelevant_ids", b"irrelevant_ids", "name", b"name", "relevant_ids", b"relevant_ids", "unlisted_count", b"unlisted_count", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -19,6 +19,7 @@ from morelike.core.resources import (
     check_selection,
 )
 from morelike.v1 import collections_pb2, images_pb2, retrieval_pb2
+from morelike.wire.examples import read_box, write_box
 from morelike.wire.metadata import read_filter, read_metadata, write_filter, write_metadata
 
 STATE_CODES: dict[ImageState, images_pb2.ImageState.ValueType] = {
@@ -111,7 +112,10 @@ def session_message(info: SessionInfo) -> retrieval_pb2.Session:
         etag=info.etag,
         relevant_ids=info.relevant,
         irrelevant_ids=info.irrelevant,
+        unlisted_count=info.unlisted,
     )
+    for id, box in info.boxes.items():
+        write_box(message.boxes[id], box)
     message.create_time.FromDatetime(info.created)
     message.expire_time.FromDatetime(info.expires)
     return message
@@ -126,6 +130,8 @@ def read_session(message: retrieval_pb2.Session) -> SessionInfo:
         expires=message.expire_time.ToDatetime(UTC),
         relevant=list(message.relevant_ids),
         irrelevant=list(message.irrelevant_ids),
+        boxes={id: read_box(box) for id, box in message.boxes.items()},
+        unlisted=message.unlisted_count,
     )
 
 

@@ -21,8 +21,8 @@ from morelike.core.errors import (
     NotFoundError,
 )
 from morelike.storage.collections import CollectionRecord, new_record
+from morelike.storage.entries import Entry
 from morelike.storage.fits import FitDump
-from morelike.storage.images import Entry
 from morelike.storage.jobs import BULK_QUEUE
 from morelike.storage.storage import Storage
 

@@ -6,7 +6,7 @@ import msgspec
 
 from morelike.core import limits
 from morelike.storage.blobs import rendition_key
-from morelike.storage.images import Entry
+from morelike.storage.entries import Entry
 from morelike.storage.storage import Storage
 
 _BATCH = 500

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from morelike.core.errors import FailedPreconditionError, NotFoundError
 from morelike.core.metadata import shown
+from morelike.storage.blob_writes import BlobWrites
 from morelike.storage.blobs import Blobs, rendition_key
 from morelike.storage.database.connection import Database
 from morelike.storage.database.encoding import request_key
 from morelike.storage.database.partitions import HOME
-from morelike.storage.images import Images, Preview
+from morelike.storage.entries import Preview
+from morelike.storage.images import Images
 
 
 class Described(NamedTuple):
@@ -27,6 +29,7 @@ class DescribedImages:
         self._database = database
         self._blobs = blobs
         self._images = images
+        self._blob_writes = BlobWrites(database, blobs)
 
     def checked_adds(self, feature_version: str) -> list[int]:
         """How many adds that were first checked for copies each partition has counted."""
@@ -55,7 +58,7 @@ class DescribedImages:
         request = request_key(request_id, "put described", uid, id)
         arguments = request, id, version, image.digest, image.metadata, image.record, *size
         each = {own: (*arguments, seen[own] if seen else "")}
-        return self._images.commit(key, jpeg, version, "put_described", feature_version, each)
+        return self._blob_writes.commit(key, jpeg, version, "put_described", feature_version, each)
 
     def read(self, feature_version: str, id: str) -> Described:
         uid = feature_version.partition(":")[0]

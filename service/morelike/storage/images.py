@@ -1,14 +1,11 @@
 """The catalogue of images: what callers write, and what they read back."""
 
 import hashlib
-import logging
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple, cast
-
-import msgspec
+from typing import Any, cast
 
 from morelike.core import limits
 from morelike.core.errors import (
@@ -16,127 +13,23 @@ from morelike.core.errors import (
     FailedPreconditionError,
     MorelikeError,
     NotFoundError,
-    UnavailableError,
     error_for,
 )
-from morelike.core.metadata import decode_metadata, shown
-from morelike.core.resources import Change, ImageInfo, ImageState
+from morelike.core.metadata import shown
+from morelike.core.resources import Change, ImageState
 from morelike.runtime.turns import checkpoint
+from morelike.storage.blob_writes import BlobWrites
 from morelike.storage.blobs import Blobs, original_key, rendition_key
 from morelike.storage.database.connection import Arguments, Database
-from morelike.storage.database.encoding import moment, pack, pack_blobs, request_key
+from morelike.storage.database.encoding import pack, pack_blobs, request_key
+from morelike.storage.entries import Entry, Preview, Ready, Removal
 from morelike.storage.purges import hand_over_purges
 
-_log = logging.getLogger(__name__)
 _ATTEMPTS = 50
 # Redis serves nobody else while a script runs, so these keep each to a few milliseconds.
 REMOVED_AT_ONCE = 100
 _READ_AT_ONCE = 200
 _SPARE_IDS = 8
-
-
-class _Pending(msgspec.Struct):
-    version: str
-    metadata: str | None = None
-
-
-class _Ready(msgspec.Struct):
-    version: str = ""
-    digest: str = ""
-    width: int = 0
-    height: int = 0
-
-
-class _Failed(msgspec.Struct):
-    message: str
-
-
-class _Record(msgspec.Struct):
-    pending: list[_Pending]
-    created: float
-    updated: float
-    written: int
-    ready: _Ready | None = None
-    failed: _Failed | None = None
-
-
-_decode = msgspec.msgpack.Decoder(_Record).decode
-
-
-class Entry(msgspec.Struct, frozen=True, array_like=True, dict=True):
-    """An image as Redis holds it. It has `features` only if it was read from a feature version."""
-
-    id: str
-    packed: bytes
-    metadata: bytes
-    features: bytes = b""
-
-    @cached_property
-    def record(self) -> _Record:
-        return _decode(self.packed)
-
-    @property
-    def every_metadata(self) -> list[bytes]:
-        """The metadata that it has now, and then what each pending add will give it."""
-        return [self.metadata, *(a.metadata.encode() for a in self.record.pending if a.metadata)]
-
-    @property
-    def latest_metadata(self) -> bytes:
-        return self.every_metadata[-1]
-
-    @cached_property
-    def failure(self) -> str:
-        """Why the latest add failed, if it did."""
-        record = self.record
-        return record.failed.message if record.failed and not record.pending else ""
-
-    def blob_keys(self, collection_uid: str) -> list[str]:
-        """The blobs that it needs. A vector may have none."""
-        record = self.record
-        keys = [original_key(collection_uid, add.version) for add in record.pending]
-        if record.ready and record.ready.width:
-            keys.append(rendition_key(collection_uid, record.ready.version))
-        return keys
-
-    def changed_by(self, change: Callable[[bytes | str], bytes]) -> list[bytes]:
-        """The arguments of the script that changes its metadata, and that of its pending adds."""
-        staged = [change(add.metadata or "") for add in self.record.pending]
-        changed = pack_blobs([change(self.metadata), *staged])
-        return [self.id.encode(), self.packed, self.metadata, changed]
-
-    def is_pending(self, version: str) -> bool:
-        return any(add.version == version for add in self.record.pending)
-
-    def info(self) -> ImageInfo:
-        record = self.record
-        ready = record.ready or _Ready()
-        state: ImageState = "queued" if record.pending else "failed" if record.failed else "ready"
-        return ImageInfo(
-            id=self.id,
-            state=state,
-            error=self.failure,
-            searchable=record.ready is not None,
-            metadata=decode_metadata(self.latest_metadata),
-            version=ready.version,
-            sha256=ready.digest,
-            width=ready.width,
-            height=ready.height,
-            created=moment(record.created),
-            updated=moment(record.updated),
-        )
-
-
-class Preview(NamedTuple):
-    """A JPEG, and the size of the picture that it was made from."""
-
-    jpeg: bytes
-    width: int
-    height: int
-
-
-class Removal(NamedTuple):
-    entry: Entry
-    keeps_last_add: bool
 
 
 class Images:
@@ -145,6 +38,7 @@ class Images:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
+        self._blob_writes = BlobWrites(database, blobs)
         self._fix_dimensions = lru_cache(limits.COLLECTIONS)(self._fix_dimensions_at_home)
 
     def add(
@@ -156,18 +50,19 @@ class Images:
         queue: str,
         most_jobs: int,
         request_id: str,
+        only_if_absent: bool = False,
     ) -> str:
         """Store and queue a picture, and return its version. Empty `metadata` keeps the old."""
         version = secrets.token_hex(12)
         key = original_key(collection_uid, version)
         request = request_key(request_id, "add", collection_uid, id)
         digest = hashlib.sha256(data).hexdigest()
-        arguments = request, id, version, digest, metadata, queue, most_jobs
+        arguments = request, id, version, digest, metadata, queue, most_jobs, int(only_if_absent)
 
         def write() -> bytes:
             return cast(bytes, self._write("add", collection_uid, id, *arguments))
 
-        return self._with_blob(key, data, version, write)
+        return self._blob_writes.with_blob(key, data, version, write)
 
     def put(
         self,
@@ -195,50 +90,15 @@ class Images:
                 fields += [id.encode(), versions[-1].encode(), digest.encode(), metadata, record]
             each[partition] = request, pack_blobs(fields), size, width, height
         key = rendition_key(collection_uid, versions[0])
-        return self.commit(key, jpeg, versions[0], "put", collection_uid, each)
+        return self._blob_writes.commit(key, jpeg, versions[0], "put", collection_uid, each)
 
     def _fix_dimensions_at_home(self, collection_uid: str, size: int) -> None:
         self._database.write("images", "fix_dimensions", collection_uid, size)
-
-    def commit(
-        self, key: str, jpeg: bytes, version: str, function: str, scope: str, each: Arguments
-    ) -> str:
-        """`_with_blob` for a script that returns the version, and the blobs to delete."""
-        replies: list[Any] = []
-
-        def write() -> bytes:
-            replies.extend(self._database.write_each("images", function, scope, each))
-            return cast(bytes, replies[0][0])
-
-        standing = self._with_blob(key, jpeg, version, write)
-        self._without_garbage(each, replies)
-        return standing
 
     def _write(self, function: str, scope: str, id: str, *arguments: Any) -> Any:
         """Call a function in the partition of this image."""
         each = {self._database.partition_of(id): arguments}
         return self._database.write_each("images", function, scope, each)[0]
-
-    def _without_garbage(self, each: Arguments, replies: Sequence[Any]) -> list[Any]:
-        """Each reply is a result and blobs to delete. It deletes those, and returns the results."""
-        self.delete_blobs({p: garbage for p, (_, garbage) in zip(each, replies, strict=True)})
-        return [result for result, _ in replies]
-
-    def _with_blob(self, key: str, data: bytes, version: str, write: Callable[[], bytes]) -> str:
-        """`write` returns the version that stands. The blob is kept only if that is this one."""
-        if not data:
-            return write().decode()
-        self._blobs.put(key, data)
-        try:
-            standing = write().decode()
-        except UnavailableError:
-            raise  # Redis may have accepted the write, and then it needs the blob.
-        except MorelikeError:
-            self._blobs.delete([key])
-            raise
-        if standing != version:
-            self._blobs.delete([key])
-        return standing
 
     def restore(self, collection_uid: str, entries: Sequence[Entry], queue: str) -> None:
         """Write images as they were, and queue their pending adds again."""
@@ -268,7 +128,7 @@ class Images:
             raise NotFoundError(f"there is no image {shown(id)}")
         return entry
 
-    def get_ready(self, collection_uid: str, id: str) -> _Ready:
+    def get_ready(self, collection_uid: str, id: str) -> Ready:
         ready = self.get(collection_uid, id).record.ready
         if ready is None:
             raise FailedPreconditionError(f"image {shown(id)} is queued or failed, not ready")
@@ -407,28 +267,4 @@ class Images:
         replies = self._database.write_each("images", function, collection_uid, each)
         if purge:
             hand_over_purges(self._database, collection_uid, each)
-        return self._without_garbage(each, replies)
-
-    def delete_blobs(self, garbage: Mapping[int, Sequence[bytes]]) -> None:
-        """Delete the blobs that scripts have discarded in each partition, and then forget them."""
-        if garbage := {partition: keys for partition, keys in garbage.items() if keys}:
-            self._blobs.delete(key.decode() for keys in garbage.values() for key in keys)
-            root = self._database.root
-            self._database.call_each(
-                {p: ("ZREM", root(p) + "garbage", *keys) for p, keys in garbage.items()}
-            )
-
-    def sweep_blobs(self, older_than_seconds: float) -> None:
-        """Delete the discarded blobs that a crash left behind, or that the store has kept."""
-        kept = dict.fromkeys(self._database.partitions, 0)
-        while kept:
-            each = {p: (int(older_than_seconds * 1000), skip, 1000) for p, skip in kept.items()}
-            replies = self._database.write_each("images", "garbage", "", each)
-            for partition, found in zip(each, replies, strict=True):
-                if not found:
-                    del kept[partition]
-                try:
-                    self.delete_blobs({partition: found})
-                except UnavailableError as error:
-                    _log.warning("%s", error)
-                    kept[partition] += len(found)
+        return self._blob_writes.without_garbage(each, replies)

@@ -14,9 +14,9 @@ from cachetools import TTLCache
 
 from morelike.core import limits
 from morelike.core.errors import MorelikeError
+from morelike.storage.blob_writes import BlobWrites
 from morelike.storage.database.connection import Database
 from morelike.storage.database.partitions import HOME
-from morelike.storage.images import Images
 
 # Workers take from both in turn, so a single add does not wait behind a bulk load.
 SINGLE_QUEUE = "jobs:single"
@@ -59,9 +59,9 @@ def _job(
 class Jobs:
     """A job is delivered at least once. Only the first commit or failure of its add counts."""
 
-    def __init__(self, database: Database, images: Images) -> None:
+    def __init__(self, database: Database, blob_writes: BlobWrites) -> None:
         self._database = database
-        self._images = images
+        self._blob_writes = blob_writes
         self._lock = threading.Lock()
         self._unclaimed: TTLCache[tuple[str, ...], dict[str, list[int]]] = TTLCache(
             8, _POLL_SECONDS
@@ -188,7 +188,7 @@ class Jobs:
     def _settle(self, how: str, scope: str, job: Job, *outcome: object) -> None:
         each = {job.partition: (job.queue, job.entry, job.id, job.version, *outcome)}
         [garbage] = self._database.write_each("images", how, scope, each)
-        self._images.delete_blobs({job.partition: garbage})
+        self._blob_writes.delete({job.partition: garbage})
 
     def _run_for(self, job: Job, function: str, scope: str, *arguments: object) -> None:
         each = {job.partition: (job.queue, job.entry, *arguments)}

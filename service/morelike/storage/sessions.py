@@ -211,9 +211,12 @@ class Sessions:
             self._database.write("concepts", "save", feature_version, *arguments),
         )
 
-    def delete(self, collection_uid: str, id: str, request_id: str) -> None:
+    def delete(self, collection_uid: str, id: str, request_id: str, version: int = 0) -> None:
+        """With a `version`, it raises unless that is still the concept's."""
         request = request_key(request_id, "delete", collection_uid, id)
-        has_concepts = self._database.write("sessions", "delete", collection_uid, request, id)
+        has_concepts = self._database.write(
+            "sessions", "delete", collection_uid, request, id, version
+        )
         if id.startswith(_CONCEPT) and not has_concepts:
             self._changes.drop_events(collection_uid)
 

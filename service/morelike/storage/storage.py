@@ -1,5 +1,6 @@
 """All durable state behind one object."""
 
+from morelike.storage.blob_writes import BlobWrites
 from morelike.storage.blobs import Blobs
 from morelike.storage.changes import Changes
 from morelike.storage.collections import Collections
@@ -20,10 +21,11 @@ class Storage:
     def __init__(self, redis_url: str, blobs_url: str) -> None:
         self.database = Database(redis_url)
         self.blobs = Blobs(blobs_url)
+        self.blob_writes = BlobWrites(self.database, self.blobs)
         self.collections = Collections(self.database, self.blobs)
         self.images = Images(self.database, self.blobs)
         self.described = DescribedImages(self.database, self.blobs, self.images)
-        self.jobs = Jobs(self.database, self.images)
+        self.jobs = Jobs(self.database, self.blob_writes)
         self.changes = Changes(self.database)
         self.fits = Fits(self.database)
         self.indexes = Indexes(self.database)

@@ -66,7 +66,7 @@ class ConceptService:
     def DeleteConcept(
         self, request: pb.DeleteConceptRequest, call: Call
     ) -> pb.DeleteConceptResponse:
-        self._concepts.delete(request.name, request.request_id)
+        self._concepts.delete(request.name, request.request_id, request.version)
         return pb.DeleteConceptResponse()
 
     def SearchConcept(

@@ -32,6 +32,7 @@ def _add(request: pb.AddImageRequest) -> Add:
         request_id=request.request_id,
         preview=request.preview,
         reject_duplicate=request.reject_duplicate,
+        only_if_absent=request.only_if_absent,
     )
 
 

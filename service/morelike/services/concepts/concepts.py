@@ -125,9 +125,9 @@ class Concepts:
         more = encode_token(record.collection_uid, names[size - 1]) if len(names) > size else ""
         return list(map(concept_info, found)), more
 
-    def delete(self, name: str, request_id: str) -> None:
+    def delete(self, name: str, request_id: str, version: int) -> None:
         collection, own = parse_concept_name(name)
-        self._session_models.delete(collection, concept_id(own), request_id)
+        self._session_models.delete(collection, concept_id(own), request_id, version)
 
     def apply(self, name: str, example: Example, threshold: float | None) -> Verdict:
         opened = self._session_models.concept(name)

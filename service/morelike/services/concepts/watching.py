@@ -23,7 +23,7 @@ from morelike.services.sessions.fitting import transformed
 from morelike.services.sessions.session_models import LoadedSession, SessionModels
 from morelike.storage.changes import is_before, is_position
 from morelike.storage.collections import CollectionRecord
-from morelike.storage.images import Entry
+from morelike.storage.entries import Entry
 from morelike.storage.sessions import Label
 from morelike.storage.storage import Storage
 from morelike.tables import Table, every_row

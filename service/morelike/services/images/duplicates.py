@@ -31,7 +31,7 @@ from morelike.runtime.turns import checkpoint
 from morelike.services.page_tokens import decode_token, encode_token
 from morelike.services.sessions.nearest import NearestRanker
 from morelike.storage.described import Described
-from morelike.storage.images import Preview
+from morelike.storage.entries import Preview
 from morelike.storage.storage import Storage
 from morelike.tables import Array, Table, largest, take, unit
 

@@ -6,7 +6,7 @@ from itertools import compress, islice
 
 from morelike.core.filters import Filter, tested_concepts
 from morelike.replica.fields import Fields
-from morelike.storage.images import Entry, Removal
+from morelike.storage.entries import Entry, Removal
 from morelike.tables import Arrays
 
 

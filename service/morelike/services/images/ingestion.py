@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from morelike.core.errors import (
+    AlreadyExistsError,
     ConflictError,
     DeadlineError,
-    DuplicateError,
     InvalidArgumentError,
     MorelikeError,
 )
@@ -23,7 +23,7 @@ from morelike.presets import load_preset
 from morelike.runtime.turns import waiting
 from morelike.services.images.duplicates import Duplicates
 from morelike.services.sessions.examples import check_kind
-from morelike.storage.images import Preview
+from morelike.storage.entries import Preview
 from morelike.storage.jobs import BULK_QUEUE, SINGLE_QUEUE
 from morelike.storage.storage import Storage
 
@@ -47,6 +47,7 @@ class Add:
     request_id: str = ""
     preview: bytes = b""
     reject_duplicate: bool = False
+    only_if_absent: bool = False
 
 
 class Outcome(NamedTuple):
@@ -129,7 +130,7 @@ class Ingestion:
             return add
         try:
             return self._accept(add, BULK_QUEUE)
-        except (InvalidArgumentError, DuplicateError) as error:
+        except (InvalidArgumentError, AlreadyExistsError) as error:
             return Outcome(add.id, error)
 
     def _accept(self, add: Add, queue: str) -> _Ticket:
@@ -139,6 +140,10 @@ class Ingestion:
         collection_uid, preset = collection.collection_uid, load_preset(collection.preset)
         collection.check_fingerprint(preset.fingerprint)
         check_kind(preset, collection.name, isinstance(add.data, Vector))
+        if add.only_if_absent and (add.reject_duplicate or isinstance(add.data, Vector)):
+            raise InvalidArgumentError(
+                "only_if_absent goes with neither a vector nor reject_duplicate"
+            )
         if isinstance(add.data, Vector):
             if add.reject_duplicate:
                 raise InvalidArgumentError(
@@ -157,9 +162,8 @@ class Ingestion:
             version = self._duplicates.add_unless_copy(add.collection, *picture)
         else:
             self._inspector.inspect(add.data)
-            version = images.add(
-                collection_uid, add.id, add.data, metadata, queue, self._most_jobs, add.request_id
-            )
+            how = queue, self._most_jobs, add.request_id, add.only_if_absent
+            version = images.add(collection_uid, add.id, add.data, metadata, *how)
         return _Ticket(collection_uid, add.id, version, add.wait)
 
     def _await(self, ticket: _Ticket, wanted: Callable[[], bool]) -> ImageInfo | MorelikeError:

@@ -12,7 +12,7 @@ from morelike.core.resources import ImageInfo, Update
 from morelike.runtime.turns import checkpoint
 from morelike.services.concepts.tags import Tagger
 from morelike.services.images.filtering import EntryFilter
-from morelike.storage.images import Entry
+from morelike.storage.entries import Entry
 from morelike.storage.storage import Storage
 
 _AT_ONCE = 200

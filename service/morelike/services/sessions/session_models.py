@@ -35,7 +35,8 @@ class LoadedSession(NamedTuple):
 
     def info(self) -> SessionInfo:
         session = self.session
-        labels = [label for label in session.labels() if label.id]
+        every = session.labels()
+        labels = [label for label in every if label.id]
         return SessionInfo(
             name=session_name(self.replica.collection.name, session.public_id),
             user=session.user,
@@ -44,6 +45,8 @@ class LoadedSession(NamedTuple):
             expires=session.expires,
             relevant=[label.id for label in labels if label.sign > 0],
             irrelevant=[label.id for label in labels if label.sign < 0],
+            boxes={label.id: label.box for label in labels if label.box},
+            unlisted=len(every) - len(labels),
         )
 
 
@@ -96,9 +99,9 @@ class SessionModels:
         checkpoint()
         return Ranker(opened.replica.preset.learner, model, view, labels)
 
-    def delete(self, collection: str, id: str, request_id: str) -> None:
+    def delete(self, collection: str, id: str, request_id: str, version: int = 0) -> None:
         record = self._storage.collections.get(collection)
-        self._storage.sessions.delete(record.collection_uid, id, request_id)
+        self._storage.sessions.delete(record.collection_uid, id, request_id, version)
         with self._lock:
             self._cache.pop((record.feature_version, id), None)
 

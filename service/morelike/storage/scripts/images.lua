@@ -96,10 +96,13 @@ local function describe(id)
 end
 
 -- Returns the version under which the add stands. If that is not the caller's, its blob is spare.
-function api.add(request, id, version, digest, metadata, queue, most_jobs)
+function api.add(request, id, version, digest, metadata, queue, most_jobs, only_if_absent)
   return once(request, function()
     require_collection()
     local image = load(id) or {pending = {}, created = now_ms()}
+    if only_if_absent == '1' and (image.ready or #image.pending > 0) then
+      refuse('ALREADY_EXISTS', 'image ' .. quoted(id) .. ' has a picture already')
+    end
     if #image.pending == 0 and image.ready and image.ready.digest == digest then
       if metadata ~= '' and write_metadata(id, metadata) then announce_metadata(id) end
       image.failed = nil

@@ -173,10 +173,13 @@ function api.events(session)
 end
 
 -- Returns whether the collection still has a concept.
-function api.delete(request, session)
+function api.delete(request, session, version)
   allow_when_full()
   return once(request, function()
-    local listing = call('HGET', key_of(session), 'listing')
+    local listing, held = unpack(call('HMGET', key_of(session), 'listing', 'version'))
+    if version ~= '0' and held and held ~= version then
+      refuse('CONFLICT', 'the concept has been saved again since version ' .. version)
+    end
     if call('UNLINK', key_of(session)) == 0 then refuse_session(session) end
     if listing then
       unlist(listing)

@@ -16,7 +16,6 @@ export async function refreshConcepts() {
 const notesWhenEqual = (session, concept) => ({
   concept: ownName(concept),
   saved: { name: concept.name, etag: session.etag, version: concept.version },
-  unlisted: Math.max(0, concept.relevantCount - session.relevantIds.length),
 });
 
 export const reopenConcept = (concept) =>
@@ -45,13 +44,13 @@ export async function saveConcept(conceptId, how = {}) {
 // The API has no rename. The old concept goes only once its copy is there and is still equal to it.
 export async function renameConcept(concept, conceptId) {
   const [collection, { name }] = [collectionName(), concept];
-  const version = async () => (await call("GetConcept", { name })).concept.version;
-  const copied = await version();
+  const { version } = (await call("GetConcept", { name })).concept;
   const { data } = await call("ExportConcept", { concept: name });
   await call("ImportConcept", { collection, conceptId, data });
   refreshNow();
-  if ((await version()) !== copied) throw new Error("someone has saved it meanwhile, so it is kept under both names");
-  await call("DeleteConcept", { name });
+  await call("DeleteConcept", { name, version }).catch((error) => {
+    throw error.reason === "CONFLICT" ? new Error("someone has saved it meanwhile, so it is kept under both names") : error;
+  });
   for (const session of notedSessions().filter((each) => each.startsWith(`${collection}/`))) {
     if (notesOf(session).concept === ownName(concept)) note(session, { concept: conceptId, saved: undefined });
   }

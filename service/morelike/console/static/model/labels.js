@@ -4,7 +4,7 @@
 // A change is { session, id, label, box }. Its label is "relevant", "irrelevant", or "" for none.
 
 import { call, isFinal, newRequestId, sleep } from "./api.js";
-import { note, notesOf } from "./notes.js";
+import { note } from "./notes.js";
 import { tell } from "./notices.js";
 import { refreshNow } from "./refresh.js";
 import { tabStorage } from "./storage.js";
@@ -39,7 +39,7 @@ export const labelOf = (id) => currentLabels().get(id) ?? "";
 export function boxOf(id) {
   if (labelOf(id) !== "relevant") return undefined;
   const unsent = unsentLabels().findLast((change) => change.id === id);
-  return unsent ? unsent.box : new Map(notesOf(sessionName()).boxes).get(id);
+  return unsent ? unsent.box : new Map(Object.entries(state.session.boxes)).get(id);
 }
 
 function store(changes) {
@@ -79,8 +79,7 @@ export function undo() {
 async function send({ session: name, id, label, box, requestId }) {
   const request = { session: name, [FIELDS[label]]: [id], boxes: box && { [id]: box }, requestId, options: {} };
   const { session } = (await call("GiveFeedback", request)).round;
-  const otherBoxes = (notesOf(name).boxes ?? []).filter(([other]) => other !== id);
-  note(name, { boxes: box ? [...otherBoxes, [id, box]] : otherBoxes, used: Date.now() });
+  note(name, { used: Date.now() });
   return name === sessionName() && !state.signIn ? { session } : {};
 }
 

@@ -2,8 +2,6 @@
 //
 //   title, imageId   how it began
 //   file             the preview of the file that it began with: { jpeg, width, height, box }
-//   unlisted         how many of its relevant labels are files or words, which have no id
-//   boxes            [id, box] for each label on a part of a picture
 //   concept          the name that it is saved under
 //   saved            { name, etag, version } when it was last equal to a concept
 //   audit            the ids of the last sample that was drawn

@@ -57,13 +57,13 @@ const query = (example, notes, options) =>
 const like = (name, box) => `Like ${box ? "a part of " : ""}${name}`;
 
 export const startFromImage = (imageId, box) =>
-  query({ imageId, box }, { title: like(imageId, box), imageId, boxes: box ? [[imageId, box]] : [] });
+  query({ imageId, box }, { title: like(imageId, box), imageId });
 
 // The focus stays in the field, where more typing labels nothing.
-export const startFromWords = (text) => query({ text }, { title: `“${text}”`, unlisted: 1 }, { takesFocus: false });
+export const startFromWords = (text) => query({ text }, { title: `“${text}”` }, { takesFocus: false });
 
 export const startFromFile = ({ name, data, preview }, box) =>
-  query({ picture: data, box }, { title: like(name, box), file: { ...preview, box }, unlisted: 1 });
+  query({ picture: data, box }, { title: like(name, box), file: { ...preview, box } });
 
 export const showStartFile = (file) =>
   attempt(async () => {

@@ -1,6 +1,6 @@
 // Adding files. Each goes to the collection that was open when it was chosen.
 //
-// `state.upload` is { waiting, sending, claims, added, known, refused } while any is left.
+// `state.upload` is { waiting, sending, added, known, refused } while any is left.
 
 import { base64Of, call, post, sleep } from "./api.js";
 import { createCollection, DEFAULT_COLLECTION } from "./collections.js";
@@ -28,40 +28,36 @@ async function findImage(collection, imageId) {
   }
 }
 
-// Whether an id is "free", holds the "same" file, or an "other". A free one is claimed for the job.
-async function claim(job, imageId) {
-  const { claims } = state.upload;
-  const key = `${job.collection}/${imageId}`;
+// Whether the id holds this very file. Null if it has no picture, and none is coming.
+async function holdsFile(job, imageId) {
   for (;;) {
     const image = await findImage(`collections/${job.collection}`, imageId);
-    const holder = claims.get(key);
-    if (image?.searchable || holder) {
-      const hash = image?.searchable ? image.sha256 : await hashOf(holder);
-      return hash === (await hashOf(job)) ? "same" : "other";
-    }
-    if (image?.state !== "IMAGE_STATE_QUEUED") {
-      claims.set(key, job);
-      return "free";
-    }
+    if (image?.searchable) return image.sha256 === (await hashOf(job));
+    if (image?.state !== "IMAGE_STATE_QUEUED") return null;
     await sleep(QUEUED_MILLISECONDS); // The server tells a file's hash only once a worker has read it.
+  }
+}
+
+// False if another upload, of this tab or any other, has just taken the id.
+async function addIfAbsent(job, imageId) {
+  const request = { collection: `collections/${job.collection}`, imageId, picture: await base64Of(job.file) };
+  try {
+    await call("AddImage", { ...request, noWait: true, onlyIfAbsent: true });
+    return true;
+  } catch (error) {
+    if (error.reason === "ALREADY_EXISTS") return false;
+    throw error;
   }
 }
 
 // Cameras reuse names, so a file never replaces another picture: it gets a number instead.
 async function add(job) {
-  const picture = await base64Of(job.file);
-  for (let count = 1; ; count += 1) {
+  for (let count = 1; ; ) {
     const imageId = count > 1 ? `${job.name} (${count})` : job.name;
-    const found = await claim(job, imageId);
-    if (found === "same") return "known";
-    if (found === "other") continue;
-    try {
-      await call("AddImage", { collection: `collections/${job.collection}`, imageId, picture, noWait: true });
-      return "added";
-    } catch (error) {
-      state.upload.claims.delete(`${job.collection}/${imageId}`);
-      throw error;
-    }
+    const isSame = await holdsFile(job, imageId);
+    if (isSame) return "known";
+    if (isSame === false) count += 1;
+    else if (await addIfAbsent(job, imageId)) return "added";
   }
 }
 
@@ -97,7 +93,7 @@ async function send(job) {
 
 function enqueue(collection, files) {
   forgetRefusals(collection, files.map(([name]) => name));
-  state.upload ??= { waiting: [], sending: new Set(), claims: new Map(), added: 0, known: 0, refused: 0 };
+  state.upload ??= { waiting: [], sending: new Set(), added: 0, known: 0, refused: 0 };
   for (const [name, file] of files) state.upload.waiting.push({ collection, name, file });
   sendWaiting();
 }

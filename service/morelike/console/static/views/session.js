@@ -5,7 +5,6 @@ import { isSaved } from "../model/concepts.js";
 import { currentLabels, lastStep, unsentLabels } from "../model/labels.js";
 import { loadMore, renewList, skipSuggestions } from "../model/list.js";
 import { go } from "../model/navigation.js";
-import { notesOf } from "../model/notes.js";
 import { openDialog } from "../model/notices.js";
 import { titleOf } from "../model/sessions.js";
 import { state } from "../model/store.js";
@@ -25,7 +24,7 @@ const TABS = { results: "Results", labels: "Labels", audit: "Audit" };
 function Counts() {
   const labels = [...currentLabels().values()];
   const relevant = labels.filter((label) => label === "relevant").length;
-  const { unlisted = 0 } = notesOf(state.session.name);
+  const unlisted = state.session.unlistedCount;
   const unsent = unsentLabels().length;
   return html`
     <p class="counts">

@@ -4,7 +4,6 @@ import { formatAddress } from "../model/address.js";
 import { holdsPictures } from "../model/collections.js";
 import { reopenConcept } from "../model/concepts.js";
 import { currentLabels } from "../model/labels.js";
-import { notesOf } from "../model/notes.js";
 import { openDialog } from "../model/notices.js";
 import { titleOf } from "../model/sessions.js";
 import { currentCollection, ownName, state, update } from "../model/store.js";
@@ -22,9 +21,9 @@ const Place = ({ address, isCurrent, children }) => html`
     onClick=${() => update({ isMenuOpen: false })}>${children}</a>`;
 
 function RecentSession({ session }) {
-  const { name, relevantIds, irrelevantIds } = session;
+  const { name, relevantIds, irrelevantIds, unlistedCount } = session;
   const isOpen = name === state.session?.name;
-  const count = (isOpen ? currentLabels().size : relevantIds.length + irrelevantIds.length) + (notesOf(name).unlisted ?? 0);
+  const count = (isOpen ? currentLabels().size : relevantIds.length + irrelevantIds.length) + unlistedCount;
   return html`
     <li>
       <${Place} address=${{ session: ownName(session) }} isCurrent=${isOpen}>
