@@ -1,38 +1,34 @@
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from console.tab import OTHER_NAME, SECONDS, Tab, fill
 from support.servers import program
 
 
-def _firefox(playwright):
-    firefox = playwright.firefox.launch(
-        channel="moz-firefox",
-        executable_path=program("firefox-esr"),
-        firefox_user_prefs={"network.dns.localDomains": OTHER_NAME},
-    )
-    try:
-        firefox.new_context().close()
-    except Error as error:
-        if "unknown command" not in str(error):
-            raise
-        pytest.skip("this Playwright is too new for this Firefox; 1.63 drives Firefox 153")
-    return firefox
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
 
 
 # Not for the whole run, since Playwright's event loop would be in the way of other tests' own.
 @pytest.fixture(
     scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.long)]
 )
-def browser(request):
+def browser(request, downloads):
     with sync_playwright() as playwright:
         if request.param == "chromium":
             yield playwright.chromium.launch(
                 executable_path=program("chromium"),
                 args=[f"--host-resolver-rules=MAP {OTHER_NAME} 127.0.0.1"],
+                downloads_path=downloads,
             )
         else:
-            yield _firefox(playwright)
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=program("firefox-esr"),
+                firefox_user_prefs={"network.dns.localDomains": OTHER_NAME},
+                downloads_path=downloads,
+            )
 
 
 @pytest.fixture(scope="module")

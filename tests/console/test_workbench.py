@@ -82,7 +82,7 @@ def test_filters_by_metadata_and_by_concept_stay_in_the_address(tab, shop, sessi
 
 
 @pytest.mark.long
-def test_an_audit_gives_an_estimate_and_the_exports_equal_the_api(tab, new_collection):
+def test_an_audit_gives_an_estimate_and_the_exports_equal_the_api(tab, new_collection, downloads):
     shop, formula = new_collection("vectors"), '=1+1,"é" '
     fill(shop, 90)
     shop.add(formula, vector(0))
@@ -104,13 +104,19 @@ def test_an_audit_gives_an_estimate_and_the_exports_equal_the_api(tab, new_colle
         )
     )
 
+    def whole_files():  # Firefox's driver tells of no download.
+        named = (path for path in downloads.iterdir() if path.suffix in ("", ".csv"))
+        return {path for path in named if path.stat().st_size}
+
     def export(choice):
         tab.button("Export").click()
         tab.page.get_by_label(choice).check()
-        with tab.page.expect_download() as download:
-            tab.button("Download").click()
+        earlier = whole_files()
+        tab.button("Download").click()
         expect(tab.dialog).to_have_count(0)
-        return download.value.path()
+        tab.until(lambda: whole_files() - earlier)
+        [path] = whole_files() - earlier
+        return path
 
     signs = {id: 1 if label == "relevant" else -1 for id, label in labels_of(session).items()}
     assert read_labels(export("The labels")) == signs
