@@ -6,10 +6,11 @@ import pytest
 from morelike import Client, LimitError, UnavailableError
 from morelike.core import limits
 from morelike.index.milvus import Milvus
+from support.cluster import service_on
 from support.loading import load
 from support.milvus import MilvusLite
 from support.pictures import picture
-from support.processes import Service, eventually
+from support.processes import Service, cli, eventually
 from support.records import blended
 
 SIZE, KINDS = 5200, 40
@@ -45,7 +46,7 @@ def deployed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("milvus")
     with (
         MilvusLite(folder / "milvus") as milvus,
-        Service(folder / "remote", "--index-url", milvus.url, "--no-worker") as service,
+        service_on(folder / "remote", "--index-url", milvus.url, "--no-worker") as service,
         service.worker(folder / "worker.log", "--index-url", milvus.url) as worker,
         service.replica(folder / "local") as local,
     ):
@@ -134,6 +135,18 @@ def test_copies_of_pictures_are_found(deployed):
     index = deployed.index("pictures")
     deployed.client.delete_collection("pictures")
     eventually(lambda: index.position() is None)
+
+
+@pytest.mark.long
+def test_a_restored_backup_gets_an_index_of_its_own(deployed, tmp_path):
+    service, file = deployed.service, tmp_path / "backup.zip"
+    session = taught(deployed.remote)
+    cli("backup", file, "--redis-url", service.redis_url, "--blobs", service.data / "blobs")
+    cli("restore", file, "--data", tmp_path / "data")
+    with Service(tmp_path, "--index-url", deployed.milvus.url) as restored:
+        eventually(lambda: 'changes{collection="points"} 0.0' in restored.metrics())
+        found = Client(restored.address).session(session.name).results(50)
+    assert set(ids(found)) == set(ids(session.results(50)))
 
 
 def test_without_milvus_reads_fail_and_writes_go_on_and_a_lost_index_is_rebuilt(deployed):

@@ -17,8 +17,11 @@ from morelike.storage.database.scripts import FIT_VERSION
 from support.pictures import picture
 from support.processes import Service, cli, eventually
 
+OLDEST, *BETWEEN, NEWEST = sorted(Path(__file__).parents[1].glob("fixtures/*"))
 pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parents[1].glob("fixtures/*")), ids=lambda path: path.name
+    "stored",
+    [OLDEST, *(pytest.param(path, marks=pytest.mark.long) for path in BETWEEN), NEWEST],
+    ids=lambda path: path.name,
 )
 
 
