@@ -22,7 +22,7 @@ _numbers = itertools.count()
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """A service that tests share, each with collections of its own."""
-    with service_on(tmp_path_factory.mktemp("shared")) as running:
+    with service_on(tmp_path_factory.mktemp("shared"), "--processes", 2) as running:
         yield running
 
 

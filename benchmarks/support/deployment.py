@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.support.photos import Item
 from morelike import Client, Collection, UnavailableError
+from morelike.runtime.processes import decoder_count
 from morelike.storage.storage import Storage
 from tests.support.loading import load
 from tests.support.processes import Service, eventually
@@ -58,7 +59,7 @@ class Deployment:
 def deployed(*arguments: str) -> Iterator[Deployment]:
     with (
         tempfile.TemporaryDirectory(prefix="morelike-benchmark-") as folder,
-        Service(Path(folder), *arguments) as service,
+        Service(Path(folder), *arguments, processes=decoder_count()) as service,
         Client(service.address) as client,
     ):
         yield Deployment(service, client, service.storage())

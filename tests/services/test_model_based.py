@@ -111,10 +111,11 @@ def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path, c
         world = World(service, client, service.storage(), seed=7)
         steps = [world.add] * 4 + [world.feedback] * 4 + [world.remove] * 2
         steps += [world.update, world.add_damaged]
+        restarts = {30: signal.SIGTERM, 50: signal.SIGKILL, 90: signal.SIGKILL, 120: signal.SIGKILL}
         for number in range(1, length + 1):
             world.random.choice(steps)()
-            if number % 40 == 0:
-                service.restart(signal.SIGTERM if number == 40 else signal.SIGKILL)
+            if number in restarts:
+                service.restart(restarts[number])
             world.check()
         assert len(world.labels) > max(1, length / 24)
         eventually(lambda: len(service.blobs()) == len(world.images))

@@ -20,7 +20,7 @@ def allowed(tmp_path_factory):
 @pytest.fixture(scope="module")
 def batching(tmp_path_factory, allowed):
     """Its worker takes the path that a GPU takes."""
-    flags = "--allow-encoder", allowed, "--device", "torch-cpu", "--processes", 1
+    flags = "--allow-encoder", allowed, "--device", "torch-cpu"
     with Service(tmp_path_factory.mktemp("batching"), *flags) as service:
         yield service
 
@@ -121,7 +121,7 @@ def test_reextracting_to_large_keeps_sessions_and_concepts_and_adds_words(photos
 @pytest.mark.long
 def test_idle_networks_are_unloaded_and_come_back(tmp_path):
     with (
-        Service(tmp_path, "--idle-seconds", 1, "--processes", 1) as service,
+        Service(tmp_path, "--idle-seconds", 1) as service,
         morelike.Client(service.address) as client,
     ):
         photos = client.create_collection("photos", "codewords")

@@ -121,12 +121,13 @@ class Program:
 class Service(Program):
     """`morelike serve` on a free port, which it keeps across restarts."""
 
-    def __init__(self, folder, *arguments, **options):
+    def __init__(self, folder, *arguments, processes=1, **options):
         folder.mkdir(exist_ok=True)
         self.data = folder / "data"
         self.address = None
         ports = "--port", 0, "--metrics-port", 0, "--console-port", 0
-        arguments = ["serve", "--data", self.data, *ports, *arguments]
+        # Each further decoding process takes seconds to start.
+        arguments = ["serve", "--data", self.data, *ports, "--processes", processes, *arguments]
         super().__init__("morelike", arguments, folder / "serve.log", **options)
 
     def start(self):
