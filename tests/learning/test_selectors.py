@@ -132,3 +132,11 @@ def test_precision_oriented_suggestions_move_down_the_ranking_with_relevant_labe
         labelled = np.eye(4)[: len(signs)]
         candidates = np.tile([0, 1e-3, 2e-3, 1], (20, 1)) + np.eye(4)[len(signs) - 1]
         assert suggested(suggester, labelled, signs, candidates, scores, 1) == [rank]
+
+
+@pytest.mark.parametrize("length", np.linspace(0.8, 1, 21))
+def test_boosting_stays_finite_once_the_labels_are_wholly_separated(length):
+    signs = np.array([1, 1, -1, -1], np.float32)
+    vectors = (signs * [1, length, length, length]).astype(np.float32)[None, :, None]
+    gammas = boost(vectors, signs, steps=80)
+    assert 0 < gammas.item() < np.inf

@@ -43,7 +43,8 @@ def boost(vectors: Array, signs: Array, steps: int) -> Array:
         right, wrong = agreement.clip(0).sum(), -agreement.clip(None, 0).sum()
         if right <= wrong:
             break
-        beta = 0.5 * np.log((right + _SMOOTHING * right) / (wrong + _SMOOTHING * right))
+        # By their ratio, since both fall to the smallest floats once the labels are separated.
+        beta = 0.5 * np.log((1 + _SMOOTHING) / (wrong / right + _SMOOTHING))
         kernel += beta * base
         gammas[modality, : last + 1] += beta * scales[modality, last]
     return gammas
