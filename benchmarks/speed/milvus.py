@@ -18,7 +18,7 @@ from tests.support.processes import eventually
 
 _SIZES = 20_000, 200_000
 _TIMED_SESSIONS = 10
-_JUDGED_SESSIONS = 30
+_JUDGED_SESSIONS = 100
 _DEPTH = 999
 _ROUNDS = 10
 
@@ -43,15 +43,18 @@ def _on_milvus(items: Iterator[Item]) -> Iterator[tuple[Deployment, Collection, 
 
 
 def _quality(photos: Photos) -> Row:
-    users = photos.users(1)
+    pairs = zip(photos.users(1), photos.dataset.folders, strict=True)
+    users = [user for user, folder in pairs if folder in ("tiny200", "grocery")]
     users = [users[n] for n in np.linspace(0, len(users) - 1, _JUDGED_SESSIONS).astype(int)]
     with _on_milvus((id, record, {}) for id, record, _ in photos.items()) as (deployment, own, _):
         service = deployment.service
         with service.replica(service.data.parent / "local") as local:
             pair = own, Client(local.address).collection("photos")
-            remote, in_process = (np.mean([_precision(c, u) for u in users]) for c in pair)
+            remote, in_process = (100 * np.array([_precision(c, u) for u in users]) for c in pair)
+    margin = 1.96 * np.std(remote - in_process, ddof=1) / len(users) ** 0.5
+    means = f"{remote.mean():.1f} with Milvus, and {in_process.mean():.1f} in process"
     work = f"MAP at 51 labels, {len(photos.records):,} photos"
-    return Row(work, f"{100 * remote:.1f} with Milvus, and {100 * in_process:.1f} in process")
+    return Row(work, f"{means}; the difference is sure to within {margin:.1f}")
 
 
 def _precision(collection: Collection, user: User) -> float:
