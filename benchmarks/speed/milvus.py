@@ -93,6 +93,13 @@ def _costs(photos: Photos, size: int) -> Iterator[Row]:
         wall, own, its, read = np.reshape(costs, (-1, _ROUNDS, 4))[:, 5:].mean(axis=(0, 1))
         images = f"{size:,} images"
         yield Row(f"a server's memory, {images}", f"{server.memory_info().rss / 1e6:.0f} MB")
+        in_redis = storage.database.call_primaries("INFO", "memory")[0]["used_memory"]
+        files = Path(milvus.cwd(), "data").rglob("*")
+        on_disk = sum(path.stat().st_size for path in files if path.is_file())
+        sizes = (
+            f"{in_redis / size / 1000:.1f} KB in Redis, {on_disk / size / 1000:.1f} KB in Milvus"
+        )
+        yield Row(f"an image's size, {images}", sizes)
         yield Row(f"a restart, {images}", f"{ready / 1000:.1f} s")
         cpu = f"CPU time {own:.0f} ms in the server and {its:.0f} ms in Milvus Lite"
         yield Row(f"a round, {images}", f"{wall:.0f} ms; {cpu}; {read:.1f} MB from Redis")
