@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from benchmarks.support.figures import Row, timed
 from benchmarks.support.mixtures import mixtures, parents
 from benchmarks.support.photos import BATCH, Item, Photos, User, ids_of, labels, varied
 from morelike import Client, Collection
+from morelike.tables import Array
 from tests.support.milvus import MilvusLite
 from tests.support.processes import eventually
 
@@ -26,8 +27,7 @@ _ROUNDS = 10
 def run(data: Path) -> Iterator[Row]:
     photos = varied(data)
     yield _quality(photos)
-    for size in _SIZES:
-        yield from _costs(photos, size)
+    yield from _costs(photos)
 
 
 @contextmanager
@@ -67,43 +67,67 @@ def _precision(collection: Collection, user: User) -> float:
     return (np.arange(1, len(ranks) + 1) / ranks).sum() / (np.asarray(user.truth) > 0).sum()
 
 
-def _costs(photos: Photos, size: int) -> Iterator[Row]:
-    classes = np.linspace(0, len(photos.dataset.truth) - 1, _TIMED_SESSIONS).astype(int)
-    truths = (photos.dataset.truth[classes] > 0)[:, parents(size, len(photos.records))]
-    items = ((str(n), record, {}) for n, record in enumerate(mixtures(photos.records, size)))
-    with _on_milvus(items) as (deployment, collection, milvus):
-        ready, _ = timed(lambda: (deployment.service.stop(), deployment.service.start()))
-        server, storage, costs = deployment.service.own(), deployment.service.storage(), []
+class _Sized:
+    """One size of collection on a deployment of its own, and what its calls have cost."""
 
-        def spent() -> np.ndarray:
-            read = storage.database.call_primaries("INFO", "stats")[0]["total_net_output_bytes"]
-            return np.array(
-                [*(1000 * sum(p.cpu_times()[:2]) for p in (server, milvus)), read / 1e6]
-            )
+    def __init__(self, photos: Photos, size: int, stack: ExitStack) -> None:
+        items = ((str(n), record, {}) for n, record in enumerate(mixtures(photos.records, size)))
+        self.deployment, self._collection, self._milvus = stack.enter_context(_on_milvus(items))
+        self._size, self._parents = size, parents(size, len(photos.records))
+        self._starts: list[float] = []
+        self._rounds: list[list[float]] = []
 
-        for truth in truths:
-            session = collection.query(image_id=str(truth.argmax()))
-            asked = session.suggestions(BATCH)
-            for _ in range(_ROUNDS):
-                given, before = labels(ids_of(asked), lambda id, t=truth: t[int(id)]), spent()
-                ms, round = timed(lambda s=session, given=given: s.feedback(**given, limit=50))
-                asked = round.suggestions
-                costs.append([ms, *(spent() - before)])
-        # The last five rounds of each session, since a clock tick is as long as 10 ms.
-        wall, own, its, read = np.reshape(costs, (-1, _ROUNDS, 4))[:, 5:].mean(axis=(0, 1))
-        images = f"{size:,} images"
+    def restart(self) -> None:
+        self.deployment.service.stop()
+        self._starts.append(timed(self.deployment.service.start)[0])
+
+    def play(self, real_truth: Array) -> None:
+        """A session, of which the last five rounds count."""
+        truth = real_truth[self._parents]
+        session = self._collection.query(image_id=str(truth.argmax()))
+        asked = session.suggestions(BATCH)
+        for number in range(_ROUNDS):
+            given, before = labels(ids_of(asked), lambda id: truth[int(id)]), self._spent()
+            ms, round = timed(lambda given=given: session.feedback(**given, limit=50))
+            asked = round.suggestions
+            if number >= _ROUNDS - 5:
+                self._rounds.append([ms, *(self._spent() - before)])
+
+    def rows(self) -> Iterator[Row]:
+        images, server = f"{self._size:,} images", self.deployment.service.own()
         yield Row(f"a server's memory, {images}", f"{server.memory_info().rss / 1e6:.0f} MB")
-        in_redis = storage.database.call_primaries("INFO", "memory")[0]["used_memory"]
-        files = Path(milvus.cwd(), "data").rglob("*")
-        on_disk = sum(path.stat().st_size for path in files if path.is_file())
-        sizes = (
-            f"{in_redis / size / 1000:.1f} KB in Redis, {on_disk / size / 1000:.1f} KB in Milvus"
-        )
+        files = Path(self._milvus.cwd(), "data").rglob("*")
+        on_disk = sum(path.stat().st_size for path in files if path.is_file()) / self._size
+        in_redis = self._of_redis("used_memory") / self._size
+        sizes = f"{in_redis / 1000:.1f} KB in Redis, {on_disk / 1000:.1f} KB in Milvus"
         yield Row(f"an image's size, {images}", sizes)
-        yield Row(f"a restart, {images}", f"{ready / 1000:.1f} s")
+        yield Row(f"a start, {images}", f"{np.median(self._starts) / 1000:.1f} s")
+        wall, own, its, read = np.mean(self._rounds, axis=0)  # A clock tick is as long as 10 ms.
         cpu = f"CPU time {own:.0f} ms in the server and {its:.0f} ms in Milvus Lite"
         yield Row(f"a round, {images}", f"{wall:.0f} ms; {cpu}; {read:.1f} MB from Redis")
-        yield _in_process(deployment, images)
+        yield _in_process(self.deployment, images)
+
+    def _spent(self) -> Array:
+        processes = self.deployment.service.own(), self._milvus
+        cpu = [1000 * sum(process.cpu_times()[:2]) for process in processes]
+        return np.array([*cpu, self._of_redis("total_net_output_bytes") / 1e6])
+
+    def _of_redis(self, field: str) -> int:
+        return self.deployment.storage.database.call_primaries("INFO")[0][field]
+
+
+def _costs(photos: Photos) -> Iterator[Row]:
+    """The sizes take turns, so that a machine whose speed wanders treats them alike."""
+    classes = np.linspace(0, len(photos.dataset.truth) - 1, _TIMED_SESSIONS).astype(int)
+    with ExitStack() as stack:
+        both = [_Sized(photos, size, stack) for size in _SIZES]
+        for sized in 3 * both:
+            sized.restart()
+        for truth in photos.dataset.truth[classes] > 0:
+            for sized in both:
+                sized.play(truth)
+        for sized in both:
+            yield from sized.rows()
 
 
 def _in_process(deployment: Deployment, images: str) -> Row:
