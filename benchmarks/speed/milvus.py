@@ -31,7 +31,7 @@ def run(data: Path) -> Iterator[Row]:
 
 
 @contextmanager
-def _on_milvus(items: Iterator[Item]) -> Iterator[tuple[Deployment, Collection, psutil.Process]]:
+def _on_milvus(items: Iterator[Item]) -> Iterator[tuple[Deployment, Collection, MilvusLite]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         MilvusLite(Path(folder)) as milvus,
@@ -39,7 +39,7 @@ def _on_milvus(items: Iterator[Item]) -> Iterator[tuple[Deployment, Collection, 
     ):
         collection = deployment.load("photos", items)
         eventually(lambda: 'changes{collection="photos"} 0.0' in deployment.service.metrics())
-        yield deployment, collection, psutil.Process(milvus.child.pid)
+        yield deployment, collection, milvus
 
 
 def _quality(photos: Photos) -> Row:
@@ -77,9 +77,13 @@ class _Sized:
         self._starts: list[float] = []
         self._rounds: list[list[float]] = []
 
-    def restart(self) -> None:
-        self.deployment.service.stop()
-        self._starts.append(timed(self.deployment.service.start)[0])
+    def start_another(self) -> None:
+        """A second server, since the first one's start includes that of its embedded Redis."""
+        service = self.deployment.service
+        flags = "--index-url", self._milvus.url
+        ms, second = timed(lambda: service.replica(service.data.parent / "second", *flags))
+        second.stop()
+        self._starts.append(ms)
 
     def play(self, real_truth: Array) -> None:
         """A session, of which the last five rounds count."""
@@ -96,7 +100,7 @@ class _Sized:
     def rows(self) -> Iterator[Row]:
         images, server = f"{self._size:,} images", self.deployment.service.own()
         yield Row(f"a server's memory, {images}", f"{server.memory_info().rss / 1e6:.0f} MB")
-        files = Path(self._milvus.cwd(), "data").rglob("*")
+        files = (self._milvus.folder / "data").rglob("*")
         on_disk = sum(path.stat().st_size for path in files if path.is_file()) / self._size
         in_redis = self._of_redis("used_memory") / self._size
         sizes = f"{in_redis / 1000:.1f} KB in Redis, {on_disk / 1000:.1f} KB in Milvus"
@@ -108,7 +112,7 @@ class _Sized:
         yield _in_process(self.deployment, images)
 
     def _spent(self) -> Array:
-        processes = self.deployment.service.own(), self._milvus
+        processes = self.deployment.service.own(), psutil.Process(self._milvus.child.pid)
         cpu = [1000 * sum(process.cpu_times()[:2]) for process in processes]
         return np.array([*cpu, self._of_redis("total_net_output_bytes") / 1e6])
 
@@ -122,7 +126,7 @@ def _costs(photos: Photos) -> Iterator[Row]:
     with ExitStack() as stack:
         both = [_Sized(photos, size, stack) for size in _SIZES]
         for sized in 3 * both:
-            sized.restart()
+            sized.start_another()
         for truth in photos.dataset.truth[classes] > 0:
             for sized in both:
                 sized.play(truth)

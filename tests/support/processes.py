@@ -183,6 +183,6 @@ class Service(Program):
         storage = ("--data", self.data) if is_embedded else self.storage_flags
         return Program("morelike_worker", [*storage, *arguments], log, **options)
 
-    def replica(self, folder):
+    def replica(self, folder, *arguments):
         """A second server on the same Redis and blobs."""
-        return Service(folder, *self.storage_flags, "--no-worker")
+        return Service(folder, *self.storage_flags, "--no-worker", *arguments)
