@@ -11,8 +11,7 @@ run: $(VENV)/.installed $(if $(PHOTOS),,build/samples)
 	@exec $(BIN)/morelike serve $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))",build/samples) $(ARGS)
 
 test: $(VENV)/.dev-installed
-	@# Three on two cores, since tests often wait for a process to start.
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-long: $(VENV)/.dev-installed
 	$(BIN)/pytest -m long -s $(ARGS)

@@ -191,6 +191,7 @@ def test_a_bad_table_names_its_line(folder, rows, message):
         load_dataset(folder)
 
 
+@pytest.mark.long
 def test_the_command_compares_methods_under_both_protocols(folder, tmp_path_factory):
     work = tmp_path_factory.mktemp("evaluation")
     (folder / "red" / "cut.png").write_bytes(picture(1)[:99])

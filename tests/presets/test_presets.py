@@ -15,15 +15,23 @@ from morelike.tables import decode_arrays, encode_arrays, every_row, take
 from support.pictures import COLOURS, encode, picture
 from support.records import blended, coloured, image_encoder
 
+SLOW = "text", "large"
 
-@pytest.fixture(params=[name for name in NAMES if not load_preset(name).takes_vectors])
+
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.long] * (name in SLOW))
+        for name in NAMES
+        if not load_preset(name).takes_vectors
+    ]
+)
 def preset(request):
     return load_preset(request.param)
 
 
 def forty(name):
     """The large networks take a second for a picture, so most of their records are spliced."""
-    if name not in ("text", "large"):
+    if name not in SLOW:
         return coloured(name, 40)
     return coloured(name, 8) | blended(32, preset=name, originals=8)
 

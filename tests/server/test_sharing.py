@@ -114,6 +114,7 @@ def test_empty_collections_are_neither_fitted_nor_polled(client, small):
     assert feature_version in feed.visit(lambda _: None)
 
 
+@pytest.mark.long
 def test_many_large_uploads_stay_within_the_limit_of_memory(client, small):
     photos, upload = client.create_collection("large", "codewords"), bytes(60 * 2**20)
     server = psutil.Process(small.process.pid)

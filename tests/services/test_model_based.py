@@ -101,7 +101,7 @@ class World:
 
 @pytest.mark.parametrize(
     ("cluster", "length"),
-    [(IS_WANTED, 60), (True, 20), pytest.param(IS_WANTED, 120, marks=pytest.mark.long)],
+    [(IS_WANTED, 30), (True, 20), pytest.param(IS_WANTED, 120, marks=pytest.mark.long)],
 )
 def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path, cluster, length):
     with (
@@ -111,7 +111,7 @@ def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path, c
         world = World(service, client, service.storage(), seed=7)
         steps = [world.add] * 4 + [world.feedback] * 4 + [world.remove] * 2
         steps += [world.update, world.add_damaged]
-        restarts = {30: signal.SIGTERM, 50: signal.SIGKILL, 90: signal.SIGKILL, 120: signal.SIGKILL}
+        restarts = {25: signal.SIGKILL, 50: signal.SIGTERM, 90: signal.SIGKILL, 120: signal.SIGKILL}
         for number in range(1, length + 1):
             world.random.choice(steps)()
             if number in restarts:

@@ -106,6 +106,7 @@ def test_a_dead_workers_job_is_taken_over_and_a_hopeless_one_given_up(
     assert "5 workers died" in queued.get("hopeless").error
 
 
+@pytest.mark.long
 def test_a_crash_or_a_hang_costs_one_picture(queued, idle, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(TRAP)
     arguments = "--processes", 1, "--decode-seconds", 3
@@ -154,6 +155,7 @@ def test_a_job_that_a_worker_cannot_do_waits_for_one_that_can(
     assert not queued.info().waiting_reason
 
 
+@pytest.mark.long
 def test_a_worker_without_a_model_serves_the_other_collections(queued, idle, tmp_path):
     bare = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
     with morelike.Client(idle.address) as client:
