@@ -115,7 +115,7 @@ def _float32_encoder() -> Any:
     from morelike.extraction.encoders import graphs
 
     graphs.SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
-    graphs.MULTIPLIES_BYTES = False
+    graphs.MULTIPLIES_BYTES = graphs.MULTIPLIES_INT16 = False
     preset = load_preset("default")
     return preset.image_encoder(Runtime(fetch_models(preset.models)))
 

@@ -1,5 +1,6 @@
 """Our networks against transformers. The bounds allow for processors that compute in fewer bits."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -58,11 +59,14 @@ def own_pixels(name):
     return processor(PICTURE, return_tensors="pt").pixel_values
 
 
-@pytest.mark.parametrize(("precise", "bound"), [(True, 0.9999), (False, 0.998)])
-def test_the_default_network(monkeypatch, precise, bound):
-    if precise:
+@pytest.mark.parametrize(
+    ("arithmetic", "bound"), [("float32", 0.9999), ("int16", 0.9999), ("native", 0.998)]
+)
+def test_the_default_network(monkeypatch, arithmetic, bound):
+    if arithmetic != "native":
         monkeypatch.setitem(graphs.SETTINGS, "INFERENCE_PRECISION_HINT", "f32")
         monkeypatch.setattr(graphs, "MULTIPLIES_BYTES", False)
+        monkeypatch.setattr(graphs, "MULTIPLIES_INT16", arithmetic == "int16")
     checkpoint = tokens.default_checkpoint(Runtime(fetch_models(load_preset("default").models)))
     resized = np.asarray(PICTURE.resize((280, 210), Image.Resampling.BICUBIC)) / 255
     scaled = (resized - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
@@ -94,6 +98,18 @@ def test_a_published_network_on_its_own_preprocessing(name):
 def test_other_members_of_the_families_run_from_their_config(tmp_path, model_type, settings):
     folder = save_network(tmp_path, model_type, **SMALL, **settings)
     assert min(agreement(Checkpoint.read(folder), reference(folder))) > 0.995
+
+
+def test_pictures_of_changing_shapes_leave_no_operations_behind(tmp_path, monkeypatch):
+    monkeypatch.setitem(graphs.SETTINGS, "INFERENCE_PRECISION_HINT", "f32")
+    monkeypatch.setattr(graphs, "MULTIPLIES_INT16", True)
+    network = load_network(Checkpoint.read(save_network(tmp_path, "dinov2", **SMALL)))
+    counts = []
+    for _ in range(3):
+        for width in 28, 42:
+            network(np.zeros((28, width, 3), np.float32))
+        counts.append(sum(type(each) is graphs._Int16Operation for each in gc.get_objects()))
+    assert counts[0] == counts[2] > 0
 
 
 def test_a_cropping_processor_says_what_it_has_kept():

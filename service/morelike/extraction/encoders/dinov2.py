@@ -21,13 +21,13 @@ _POSITIONS = "embeddings.position_embeddings"
 class Dinov2:
     def __init__(self, checkpoint: Checkpoint, threads: int = 1) -> None:
         config = _DEFAULTS | checkpoint.config
-        layers = Layers(checkpoint.weights, config, f"{_PATCHES}.weight")
+        layers = Layers(checkpoint.weights, config, threads, f"{_PATCHES}.weight")
         layers.weights = {
             name.replace("weights_in", "fc1").replace("weights_out", "fc2"): weight
             for name, weight in layers.weights.items()
         }
         _turn_tokens(layers.weights, config)
-        self._request = compiled(*_graph(layers, config), threads)
+        self._run = compiled(*_graph(layers, config), threads)
         self._side = config["patch_size"]
         trained = layers.weights[_POSITIONS][0, 1:]
         has_antialiasing = checkpoint.model_type == "dinov2_with_registers"
@@ -35,7 +35,7 @@ class Dinov2:
 
     def __call__(self, pixels: Array) -> Tokens:
         grid = rows, columns = pixels.shape[0] // self._side, pixels.shape[1] // self._side
-        tokens = self._request.infer([patches_of(pixels, self._side), self._positions(grid)])[0][0]
+        tokens = self._run(patches_of(pixels, self._side), self._positions(grid))[0][0]
         return Tokens(tokens[0], tokens[-rows * columns :].reshape(rows, columns, -1))
 
 

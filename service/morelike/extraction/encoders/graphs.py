@@ -2,7 +2,8 @@
 
 import platform
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 from safetensors import safe_open
 
+from morelike.extraction.encoders import int16
 from morelike.tables import Array
 
 # OpenVINO reports usage when it is imported, unless this module cannot be found.
@@ -25,15 +27,34 @@ _IS_X86 = platform.machine() == "x86_64"
 SETTINGS: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
 if not _IS_X86:  # On Arm the default is float16, whose narrow range a transformer can overflow.
     SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
+_has = get_host_cpu_features().get if _IS_X86 else lambda _: False
 # Without these instructions, products of bytes saturate, and are hardly faster.
-MULTIPLIES_BYTES = _IS_X86 and any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni")))
+MULTIPLIES_BYTES = _has("avx512vnni") or _has("avxvnni")
+# AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers.
+MULTIPLIES_INT16 = _has("avx2") and not _has("avx512f") and not MULTIPLIES_BYTES
 _STEPS = 32
 
 
-def compiled(outputs: Sequence[Any], inputs: Sequence[Any], threads: int) -> Any:
-    """An inference request. It computes in bfloat16 where x86 has that, and else in float32."""
-    settings = SETTINGS | {"INFERENCE_NUM_THREADS": threads}
+def compiled(
+    outputs: Sequence[Any], inputs: Sequence[Any], threads: int
+) -> Callable[..., tuple[Array, ...]]:
+    """A function from inputs to outputs. It computes in bfloat16 where x86 has that."""
     model = openvino.Model(list(outputs), list(inputs))
+    if not MULTIPLIES_INT16:
+        request = _request(model, threads)
+        return lambda *arrays: request.infer(arrays).to_tuple()
+
+    # Whenever a shape changed, OpenVINO would copy each `_Int16Operation`, and never free it.
+    @cache
+    def request_for(*shapes: tuple[int, ...]) -> Any:
+        model.reshape({index: list(shape) for index, shape in enumerate(shapes)})
+        return _request(model, 1)  # Its spare threads would spin, and starve those of the layers.
+
+    return lambda *arrays: request_for(*(x.shape for x in arrays)).infer(arrays).to_tuple()
+
+
+def _request(model: Any, threads: int) -> Any:
+    settings = SETTINGS | {"INFERENCE_NUM_THREADS": threads}
     return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
 
 
@@ -51,6 +72,36 @@ def in_bytes(x: Any) -> Any:
     return ops.fake_quantize(x, low, high, low, high, 256) if MULTIPLIES_BYTES else x
 
 
+class _Int16Operation(openvino.Op):  # type: ignore[misc]
+    """The methods are those that OpenVINO asks of an operation that is written in Python."""
+
+    def __init__(self, inputs: Sequence[Any], layer: int16.Int16Linear) -> None:
+        self._layer = layer
+        super().__init__(self, inputs)
+
+    def validate_and_infer_types(self) -> None:
+        batch, count, _ = self.get_input_partial_shape(0)
+        shape = openvino.PartialShape([batch, count, openvino.Dimension(self._layer.width)])
+        self.set_output_type(0, openvino.Type.f32, shape)
+
+    def clone_with_new_inputs(self, inputs: Sequence[Any]) -> "_Int16Operation":
+        return _Int16Operation(inputs, self._layer)
+
+    def visit_attributes(self, visitor: Any) -> bool:
+        # OpenVINO would merge two layers that have the same input and the same attributes.
+        visitor.on_attributes({"layer": str(id(self._layer))})
+        return True
+
+    def has_evaluate(self) -> bool:
+        return True
+
+    def evaluate(self, outputs: Sequence[Any], inputs: Sequence[Any]) -> bool:
+        [tokens] = inputs[0].data
+        outputs[0].shape = [1, len(tokens), self._layer.width]
+        self._layer(tokens, outputs[0].data[0])
+        return True
+
+
 class Layers:
     """Layers by the names of their weights. Tokens have shape (1, n, width).
 
@@ -59,8 +110,9 @@ class Layers:
     """
 
     def __init__(
-        self, path: Path, config: Mapping[str, Any], landmark: str, left_out: str = ""
+        self, path: Path, config: Mapping[str, Any], threads: int, landmark: str, left_out: str = ""
     ) -> None:
+        self._threads = threads
         self._heads = config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
         self._gelu = {"gelu": "erf", "gelu_pytorch_tanh": "tanh"}[config["hidden_act"]]
@@ -77,9 +129,11 @@ class Layers:
         return ops.mvn(x, np.array([2]), True, self._epsilon, "inside_sqrt")
 
     def linear(self, x: Any, name: str) -> Any:
-        """It multiplies in 8 bits if `x` is `in_bytes`."""
+        """It multiplies in 8 bits if `x` is `in_bytes`, and in 16 where that pays."""
         bias = self.weights[f"{name}.bias"]
         matrix = self.weights[f"{name}.weight"].reshape(len(bias), -1)
+        if MULTIPLIES_INT16 and int16.suits(matrix):
+            return _Int16Operation([x.output(0)], int16.Int16Linear(matrix, bias, self._threads))
         if x.get_type_name() == "FakeQuantize":
             steps = np.abs(matrix).max(axis=1, keepdims=True) / 127
             rounded = ops.constant(np.rint(matrix / steps).astype(np.int8))

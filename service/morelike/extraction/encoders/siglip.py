@@ -39,7 +39,7 @@ def _encoder(layers: Layers, config: Mapping[str, Any], x: Any) -> Any:
 class ImageTower:
     def __init__(self, checkpoint: Checkpoint, threads: int = 1) -> None:
         config = _DEFAULTS | checkpoint.config.get("vision_config", checkpoint.config)
-        layers = Layers(checkpoint.weights, config, "embeddings.patch_embedding.weight")
+        layers = Layers(checkpoint.weights, config, threads, "embeddings.patch_embedding.weight")
         for kind in ("weight", "bias"):
             parts = np.split(layers.weights[f"head.attention.in_proj_{kind}"], 3)
             layers.weights |= {f"{p}.{kind}": part for p, part in zip("qkv", parts, strict=True)}
@@ -51,10 +51,10 @@ class ImageTower:
         x = layers.attention(ops.constant(layers.weights["head.probe"]), tokens, "qkv")
         x = layers.linear(x, "head.attention.out_proj")
         x = ops.add(x, layers.perceptron(layers.normed(x, "head.layernorm"), "head.mlp"))
-        self._request = compiled([x, tokens], [patches], threads)
+        self._run = compiled([x, tokens], [patches], threads)
 
     def __call__(self, pixels: Array) -> Tokens:
-        pooled, tokens = self._request.infer([patches_of(pixels, self._side)]).to_tuple()
+        pooled, tokens = self._run(patches_of(pixels, self._side))
         rows, columns = pixels.shape[0] // self._side, pixels.shape[1] // self._side
         return Tokens(pooled[0, 0], tokens.reshape(rows, columns, -1))
 
@@ -64,7 +64,7 @@ class TextTower:
 
     def __init__(self, checkpoint: Checkpoint, tokenizer: Path, threads: int = 1) -> None:
         config = _DEFAULTS | checkpoint.config.get("text_config", {})
-        layers = Layers(checkpoint.weights, config, _VOCABULARY, left_out=_VOCABULARY)
+        layers = Layers(checkpoint.weights, config, threads, _VOCABULARY, left_out=_VOCABULARY)
         self._weights = checkpoint.weights
         length, width = layers.weights[_POSITIONS].shape
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
@@ -75,11 +75,11 @@ class TextTower:
         words = ops.parameter([1, length, width], np.float32)
         last = ops.gather(_encoder(layers, config, words), np.array([length - 1]), np.array(1))
         x = layers.linear(layers.normed(last, "final_layer_norm"), "head")
-        self._request = compiled([x], [words], threads)
+        self._run = compiled([x], [words], threads)
 
     def __call__(self, text: str) -> Array:
         ids = self._tokenizer.encode(text.lower()).ids  # It has learned from lower case alone.
         with safe_open(self._weights, "numpy") as file:
             vocabulary = file.get_slice(f"text_model.{_VOCABULARY}")
             words = np.concatenate([vocabulary[id : id + 1] for id in ids])
-        return unit(self._request.infer([words[None]])[0][0, 0])
+        return unit(self._run(words[None])[0][0, 0])
