@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from morelike.learning.compiled.simd import Code, in_lanes
 from morelike.learning.selectors.alignment import centred_target
+from morelike.runtime.simd import Code, in_lanes
 from morelike.tables import Array
 
 _LANES = 32

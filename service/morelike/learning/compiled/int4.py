@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 
 from morelike.extraction.features.tokens import CENTRES
-from morelike.learning.compiled.simd import INT32, Code, in_lanes
+from morelike.runtime.simd import INT32, Code, in_lanes
 from morelike.tables import Array
 
 # The best step of 16 even levels for a standard normal value.
@@ -76,8 +76,7 @@ def _best_products(code: Code, image: Any, words: Any, best: Any) -> None:
                 axes = code.load(words, pair, do.add(first, number(2 * codeword + half)))
                 repeated = do.sext(code.pick(axes, [0, 1] * CENTRES), products)
                 found = do.mul(do.zext(values, products), repeated)
-                added = do.add(*(code.pick(found, range(n, lanes, 2)) for n in (0, 1)))
-                do.store(do.add(do.load(total), added), total)
+                do.store(do.add(do.load(total), code.add_neighbours(found)), total)
     for codeword, total in enumerate(totals):
         largest = code.call(f"llvm.vector.reduce.smax.v{CENTRES}i32", INT32, do.load(total))
         code.store(largest, best, codeword)

@@ -26,6 +26,10 @@ class Code:
     def pick(self, vector: Any, lanes: Sequence[int]) -> Any:
         return self.do.shuffle_vector(vector, vector, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
+    def add_neighbours(self, vector: Any) -> Any:
+        """Half as many lanes. On products of int16, x86 does both steps in one instruction."""
+        return self.do.add(*(self.pick(vector, range(n, vector.type.count, 2)) for n in (0, 1)))
+
     def variable(self, value: Any) -> Any:
         return cgutils.alloca_once_value(self.do, value)
 
