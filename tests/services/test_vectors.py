@@ -41,6 +41,7 @@ def test_vectors_go_in_and_come_back(own):
     own.add_vectors([IDS[7], IDS[7]], MATRIX[:2].tolist())
     assert cosines(own.vectors(IDS[7]), MATRIX[1:2]) > 0.999
     assert own.get(IDS[7]).metadata == {"n": 7}
+    assert own.info().ready == len(list(own.images())) == len(IDS)
     with pytest.raises(morelike.NotFoundError, match="absent"):
         own.vectors([IDS[0], "absent"])
 

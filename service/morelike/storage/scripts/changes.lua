@@ -28,7 +28,7 @@ end
 -- The position of the last event. A partition keeps events from when a watcher first asks.
 function api.last_event()
   require_collection()
-  if call('EXISTS', COLLECTION .. 'events') == 0 then report('') end
+  if call('EXISTS', COLLECTION .. 'events') == 0 then report({''}) end
   return call('HGET', STATE, 'head')
 end
 

@@ -69,9 +69,13 @@ end
 
 -- An entry's id is its number and the clock's microseconds. After a failover or a restore the
 -- numbers repeat but the ids do not, so a server can tell that its history is not Redis's.
-local function append_to(stream, counters, kept, id)
-  local head = string.format('%d-%d', call('HINCRBY', counters, 'changes', 1), call('TIME')[2])
-  call('XADD', stream, 'MAXLEN', '~', kept, head, 'id', id)
+local function append_to(stream, counters, kept, ids)
+  local before = call('HINCRBY', counters, 'changes', #ids) - #ids
+  local pattern, length, head = '%d-' .. call('TIME')[2], tostring(kept)
+  for position, id in ipairs(ids) do
+    head = pattern:format(before + position)
+    call('XADD', stream, 'MAXLEN', '~', length, head, 'id', id)
+  end
   call('HSET', counters, 'head', head)
 end
 
@@ -79,21 +83,21 @@ end
 local function touch(feature_version) call('ZADD', ROOT .. 'touched', now_ms(), feature_version) end
 
 -- For servers. One that is further behind than a quarter of the collection may as well rebuild.
-local function announce(feature_version, id)
+local function announce(feature_version, ids)
   local keys = prefix(feature_version)
   local kept = math.ceil(math.max(CHANGES_KEPT / PARTITIONS, call('HLEN', keys .. 'features') / 4))
-  append_to(keys .. 'changes', keys .. 'state', kept, id)
+  append_to(keys .. 'changes', keys .. 'state', kept, ids)
   touch(feature_version)
 end
 
 -- For watchers of concepts. The stream exists only while the collection has one.
-local function report(id)
-  append_to(COLLECTION .. 'events', STATE, math.ceil(EVENTS_KEPT / PARTITIONS), id)
+local function report(ids)
+  append_to(COLLECTION .. 'events', STATE, math.ceil(EVENTS_KEPT / PARTITIONS), ids)
 end
 
 local function open_feature_version(feature_version, record)
   call('HSET', prefix(feature_version) .. 'state', 'record', record)
-  announce(feature_version, '')
+  announce(feature_version, {''})
 end
 
 -- The rest of its keys and blobs are cleared later, by whoever sees `deleted`.
@@ -107,20 +111,36 @@ local function close_scope(scope)
   end
 end
 
--- With no record, the image leaves the feature version. A fit that holds its old features becomes
--- stale.
-local function write_features(feature_version, id, record)
+local function set_fields(key, names, values)
+  local arguments = {}
+  for position, name in ipairs(names) do
+    arguments[2 * position - 1], arguments[2 * position] = name, values[position]
+  end
+  call('HSET', key, unpack(arguments))
+end
+
+-- A fit that holds an image's old features becomes stale.
+local function note_new_features(feature_version, ids)
   local keys = prefix(feature_version)
-  if record then
-    call('HSET', keys .. 'features', id, record)
-  elseif call('HDEL', keys .. 'features', id) == 0 then
-    return
+  local sampled = keys .. 'sampled'
+  call('HINCRBY', keys .. 'state', 'churn', #ids)
+  for _, id in ipairs(ids) do
+    if call('SISMEMBER', sampled, id) == 1 then
+      call('HSETNX', keys .. 'state', 'stale', now_ms())
+    end
   end
-  call('HINCRBY', keys .. 'state', 'churn', 1)
-  if call('SISMEMBER', keys .. 'sampled', id) == 1 then
-    call('HSETNX', keys .. 'state', 'stale', now_ms())
+  announce(feature_version, ids)
+end
+
+local function write_features(feature_version, ids, records)
+  set_fields(prefix(feature_version) .. 'features', ids, records)
+  note_new_features(feature_version, ids)
+end
+
+local function drop_features(feature_version, id)
+  if call('HDEL', prefix(feature_version) .. 'features', id) == 1 then
+    note_new_features(feature_version, {id})
   end
-  announce(feature_version, id)
 end
 
 local function waiting_queue(collection_uid) return 'jobs:waiting:' .. collection_uid end

@@ -10,27 +10,42 @@ local function load(id)
   return packed and cmsgpack.unpack(packed)
 end
 
--- Numbers a caller's write to an image.
-local function note_write(image)
-  image.written = call('HINCRBY', STATE, 'writes', 1)
-  return image.written
+-- Numbers a caller's writes to these images.
+local function note_writes(images)
+  local before = call('HINCRBY', STATE, 'writes', #images) - #images
+  for position, image in ipairs(images) do image.written = before + position end
 end
 
-local function list_in(index, id, member)
-  if member then
-    call('ZADD', COLLECTION .. index, 0, id)
-  else
-    call('ZREM', COLLECTION .. index, id)
+-- The sorted sets of ids, and which images each one lists.
+local LISTS = {
+  ids = function() return true end,
+  queued = function(image) return #image.pending > 0 end,
+  failed = function(image) return #image.pending == 0 and image.failed end,
+}
+
+local function save_all(ids, images, updated)
+  local packed, time = {}, updated or now_ms()
+  for position, image in ipairs(images) do
+    image.updated = time
+    packed[position] = cmsgpack.pack(image)
+  end
+  set_fields(IMAGES, ids, packed)
+  for list, is_member in pairs(LISTS) do
+    local scored, others = {}, {}
+    for position, id in ipairs(ids) do
+      if is_member(images[position]) then
+        scored[#scored + 1] = '0'
+        scored[#scored + 1] = id
+      else
+        others[#others + 1] = id
+      end
+    end
+    if #scored > 0 then call('ZADD', COLLECTION .. list, unpack(scored)) end
+    if #others > 0 then call('ZREM', COLLECTION .. list, unpack(others)) end
   end
 end
 
-local function save(id, image, updated)
-  image.updated = updated or now_ms()
-  call('HSET', IMAGES, id, cmsgpack.pack(image))
-  list_in('ids', id, true)
-  list_in('queued', id, #image.pending > 0)
-  list_in('failed', id, #image.pending == 0 and image.failed)
-end
+local function save(id, image, updated) save_all({id}, {image}, updated) end
 
 -- Blobs to delete are recorded here first, so that a crash cannot leave one behind.
 local garbage = {}
@@ -49,8 +64,8 @@ end
 
 local function announce_metadata(id)
   local serving, next = require_collection()
-  announce(serving, id)
-  if next then announce(next, id) end
+  announce(serving, {id})
+  if next then announce(next, {id}) end
 end
 
 -- Until all sessions have moved to a new feature version, it keeps the features of the images that
@@ -61,22 +76,28 @@ local function retire(feature_version, id)
   return call('HEXISTS', prefix(feature_version) .. 'retired', id) == 1
 end
 
--- A feature version that is being extracted drops the old picture, and gets to the new one later.
-local function set_picture(id, record)
+-- A feature version that is being extracted drops the old picture, and gets to a new one later.
+local function drop_from_next(next, id, has_new_picture)
+  if not retire(next, id) and not has_new_picture then
+    call('HDEL', prefix(next) .. 'state', 'checked')
+    call('HINCRBY', prefix(next) .. 'state', 'doubts', 1)
+  end
+  drop_features(next, id)
+  call('HDEL', prefix(next) .. 'failures', id)
+  call(has_new_picture and 'SADD' or 'SREM', prefix(next) .. 'todo', id)
+end
+
+local function set_pictures(ids, records)
   local serving, next = require_collection()
-  if not record and call('HEXISTS', prefix(serving) .. 'state', 'moving') == 1 then
-    retire(serving, id)
-  end
-  write_features(serving, id, record)
-  if next then
-    if not retire(next, id) and not record then
-      call('HDEL', prefix(next) .. 'state', 'checked')
-      call('HINCRBY', prefix(next) .. 'state', 'doubts', 1)
-    end
-    write_features(next, id, false)
-    call('HDEL', prefix(next) .. 'failures', id)
-    call(record and 'SADD' or 'SREM', prefix(next) .. 'todo', id)
-  end
+  write_features(serving, ids, records)
+  for _, id in ipairs(next and ids or {}) do drop_from_next(next, id, true) end
+end
+
+local function drop_picture(id)
+  local serving, next = require_collection()
+  if call('HEXISTS', prefix(serving) .. 'state', 'moving') == 1 then retire(serving, id) end
+  drop_features(serving, id)
+  if next then drop_from_next(next, id, false) end
 end
 
 -- reextraction.lua says when a partition is sealed.
@@ -86,9 +107,9 @@ local function require_unsealed()
   end
 end
 
-local function report_settled(id, outcome)
-  call('HINCRBY', ROOT .. 'totals', outcome, 1)
-  if call('EXISTS', COLLECTION .. 'events') == 1 then report(id) end
+local function report_settled(ids, outcome)
+  call('HINCRBY', ROOT .. 'totals', outcome, #ids)
+  if call('EXISTS', COLLECTION .. 'events') == 1 then report(ids) end
 end
 
 local function describe(id)
@@ -106,7 +127,7 @@ function api.add(request, id, version, digest, metadata, queue, most_jobs, only_
     if #image.pending == 0 and image.ready and image.ready.digest == digest then
       if metadata ~= '' and write_metadata(id, metadata) then announce_metadata(id) end
       image.failed = nil
-      note_write(image)
+      note_writes({image})
       save(id, image)
       return image.ready.version
     end
@@ -115,10 +136,11 @@ function api.add(request, id, version, digest, metadata, queue, most_jobs, only_
       refuse('LIMIT_REACHED', 'too many adds are waiting for a worker; try again later')
     end
     enqueue(queue, id, version)
+    note_writes({image})
     image.pending[#image.pending + 1] = {
       version = version,
       digest = digest,
-      number = note_write(image),
+      number = image.written,
       metadata = metadata ~= '' and metadata or nil,
     }
     save(id, image)
@@ -144,17 +166,19 @@ function api.put(request, fields, size, width, height)
   return once(request, function()
     api.fix_dimensions(size)
     fields = cmsgpack.unpack(fields)
-    for first = 1, #fields, 5 do
-      local id, version, digest, metadata, record = unpack(fields, first, first + 4)
-      local image = load(id) or {pending = {}, created = now_ms()}
+    local ids, images, records, by_id, now = {}, {}, {}, {}, now_ms()
+    for position = 1, #fields / 5 do
+      local id, version, digest, metadata, record = unpack(fields, 5 * position - 4, 5 * position)
+      local image = by_id[id] or load(id) or {pending = {}, created = now}
       if image.ready and (image.ready.width or 0) > 0 then discard(image.ready.version, 'jpg') end
       image.ready = {version = version, digest = digest, width = 0 + width, height = 0 + height}
       if metadata ~= '' then write_metadata(id, metadata) end
-      note_write(image)
-      save(id, image)
-      set_picture(id, record)
-      report_settled(id, 'ready')
+      ids[position], images[position], records[position], by_id[id] = id, image, record, image
     end
+    note_writes(images)
+    save_all(ids, images)
+    set_pictures(ids, records)
+    report_settled(ids, 'ready')
     return {fields[2], garbage}
   end)
 end
@@ -183,10 +207,10 @@ function api.put_described(request, id, version, digest, metadata, record, width
     image.pending, image.failed = {}, nil
     image.ready = {version = version, digest = digest, width = 0 + width, height = 0 + height}
     if metadata ~= '' then write_metadata(id, metadata) end
-    note_write(image)
+    note_writes({image})
     save(id, image)
-    set_picture(id, record)
-    report_settled(id, 'ready')
+    set_pictures({id}, {record})
+    report_settled({id}, 'ready')
     return {version, garbage}
   end)
 end
@@ -222,8 +246,8 @@ function api.commit(queue, job, id, version, features, width, height, seconds)
   if image.failed and image.failed.number < add.number then image.failed = nil end
   image.ready = {version = version, digest = add.digest, width = 0 + width, height = 0 + height}
   save(id, image)
-  set_picture(id, features)
-  report_settled(id, 'ready')
+  set_pictures({id}, {features})
+  report_settled({id}, 'ready')
   call('HINCRBYFLOAT', ROOT .. 'totals', 'seconds', seconds)
   return garbage
 end
@@ -239,7 +263,7 @@ function api.fail(queue, job, id, version, reason, message)
   save(id, image)
   call('SET', COLLECTION .. 'failure:' .. version, reason .. ' ' .. message, 'EX',
     RETRY_WINDOW_SECONDS)
-  report_settled(id, 'failed')
+  report_settled({id}, 'failed')
   return garbage
 end
 
@@ -254,7 +278,7 @@ local function update(id, seen_record, seen_metadata, metadata)
     add.metadata = add.metadata and metadata[position + 1]
   end
   if write_metadata(id, metadata[1]) and image.ready then announce_metadata(id) end
-  note_write(image)
+  note_writes({image})
   image.updated = now_ms()
   call('HSET', IMAGES, id, cmsgpack.pack(image))
   return true
@@ -316,7 +340,7 @@ local function drop_ready_picture(id, image)
   call('HDEL', METADATA, id)
   if image.ready then
     discard(image.ready.version, 'jpg')
-    set_picture(id, false)
+    drop_picture(id)
     image.ready = nil
   end
 end
@@ -324,7 +348,7 @@ end
 local function remove(id, image)
   for _, add in ipairs(image.pending) do discard(add.version, 'original', 'jpg') end
   call('HDEL', IMAGES, id)
-  for _, index in ipairs({'ids', 'queued', 'failed'}) do list_in(index, id, false) end
+  for list in pairs(LISTS) do call('ZREM', COLLECTION .. list, id) end
   drop_ready_picture(id, image)
 end
 
@@ -406,7 +430,7 @@ function api.restore(fields, queue)
     call('HSET', STATE, 'writes', math.max(image.written, call('HGET', STATE, 'writes') or 0))
     save(id, image, image.updated)
     if metadata ~= '' then write_metadata(id, metadata) end
-    if features ~= '' then set_picture(id, features) end
+    if features ~= '' then set_pictures({id}, {features}) end
     for _, add in ipairs(image.pending) do enqueue(queue, id, add.version) end
   end
 end

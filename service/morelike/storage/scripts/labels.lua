@@ -68,7 +68,7 @@ end
 
 local function list_concept(session)
   call('ZADD', COLLECTION .. 'concepts', 0, concept_of(session))
-  if call('EXISTS', COLLECTION .. 'events') == 0 then report('') end
+  if call('EXISTS', COLLECTION .. 'events') == 0 then report({''}) end
 end
 
 -- `purging` has the images of the purges under way, each with the purge's number. A session's own

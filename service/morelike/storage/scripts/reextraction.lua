@@ -208,7 +208,7 @@ end
 
 function api.commit(id, version, record)
   if claim(id, version) then
-    write_features(SCOPE, id, record)
+    write_features(SCOPE, {id}, {record})
     call('HDEL', STATUS, 'error')
   end
 end
