@@ -28,6 +28,8 @@ _SHORTLIST_FACTOR = 0.3
 # If more than this share of the best come from a shortlist's second half, it is likely to have
 # missed some, and one that is `_GROWTH` times as long is taken, up to `_SHORTLISTS` in all.
 _LATE_SHARE = 0.05
+# A page is too small a sample of that share, so up to this many runners-up are counted with it.
+_RUNNERS_UP = 50
 _GROWTH = 3
 _SHORTLISTS = 3
 _FEWEST_RESULTS = 25
@@ -228,12 +230,13 @@ class Ranker:
             return Scored(rows, self.score(rows))
         if self._direction is None:
             self._direction = self._directions()[0]
+        depth = max(_FEWEST_RESULTS, count)
         for size in (wanted * _GROWTH**step for step in range(_SHORTLISTS)):
             listed = self._shortlist(self._direction, size, allowed, where)
             neighbours = self._best_neighbours(allowed, size // 2)
             rows = np.union1d(listed, neighbours)
             scores = self.score(rows)
-            best = rows[largest(scores, max(_FEWEST_RESULTS, count))]
+            best = rows[largest(scores, depth + min(depth, _RUNNERS_UP))]
             early = np.concatenate([listed[: size // 2], neighbours[: size // 4]])
             if np.isin(best, early, invert=True).mean() <= _LATE_SHARE:
                 break
