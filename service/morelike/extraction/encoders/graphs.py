@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It lets NumPy, and so safetensors, read bfloat16.
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 from safetensors import safe_open
@@ -117,6 +116,8 @@ class Layers:
         self._epsilon = config["layer_norm_eps"]
         self._gelu = {"gelu": "erf", "gelu_pytorch_tanh": "tanh"}[config["hidden_act"]]
         with safe_open(path, "numpy") as file:
+            if any(file.get_slice(name).get_dtype() == "BF16" for name in file.offset_keys()):
+                import ml_dtypes  # noqa: F401  It lets NumPy read these, and takes a second.
             [found] = [name for name in file.offset_keys() if name.endswith(landmark)]
             prefix = found.removesuffix(landmark)
             self.weights = {

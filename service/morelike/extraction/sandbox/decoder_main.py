@@ -29,6 +29,9 @@ from morelike.tables import Array
 if TYPE_CHECKING:
     from morelike.presets import Preset
 
+# A network may be compiled for each shape, and most photos are 4:3.
+_COMMONEST_SHAPE = 320, 240
+
 
 class _Decoder:
     """It imports what a task needs only then, so one that just inspects files stays small."""
@@ -57,8 +60,9 @@ class _Decoder:
 
     def _prepare(self, preset: str) -> None:
         """The first picture compiles the kernels, and shows whether a caller's network suits."""
+        picture = Image.radial_gradient("L").resize(_COMMONEST_SHAPE).convert("RGB")
         try:
-            self._image_encoder(preset)(Image.radial_gradient("L").convert("RGB"))
+            self._image_encoder(preset)(picture)
         except MorelikeError:
             raise
         except Exception as error:
