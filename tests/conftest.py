@@ -22,7 +22,9 @@ _numbers = itertools.count()
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """A service that tests share, each with collections of its own."""
-    with service_on(tmp_path_factory.mktemp("shared"), "--processes", 2) as running:
+    # Between its tests it would unload the networks, and take seconds to load each again.
+    arguments = "--processes", 2, "--idle-seconds", "inf"
+    with service_on(tmp_path_factory.mktemp("shared"), *arguments) as running:
         yield running
 
 

@@ -74,11 +74,13 @@ def test_the_default_network(monkeypatch, arithmetic, bound):
     assert agreement(checkpoint, reference(tokens.WEIGHTS.repository), pixels)[1] > bound
 
 
+@pytest.mark.long
 def test_a_larger_dinov2():
     name = "facebook/dinov2-base"
     assert min(agreement(published(name), reference(name))) > 0.995
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name",
     ["google/siglip2-base-patch16-224", "google/vit-base-patch16-224", "microsoft/resnet-50"],
@@ -125,7 +127,11 @@ def test_a_cropping_processor_says_what_it_has_kept():
     ("preset", "texts"),
     [
         ("text", ["a cat", "Two RED cars,  at a café!", "a long list of words " * 30]),
-        ("large", ["a cat", "eine katze im schnee", "一只猫", "a long list of words " * 30]),
+        pytest.param(
+            "large",
+            ["a cat", "eine katze im schnee", "一只猫", "a long list of words " * 30],
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_siglips_text_tower(preset, texts):

@@ -83,6 +83,7 @@ def test_replicas_agree_and_share_sessions(service, new_collection, tmp_path):
         assert "3" not in [hit.id for hit in moved.results()]
 
 
+@pytest.mark.long
 def test_its_parts_come_back_and_so_does_its_data(tmp_path):
     deep = tmp_path / ("a long folder name, with ? and % " * 3)
     with Service(deep, "--lease-seconds", 1) as service:

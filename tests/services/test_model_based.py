@@ -101,7 +101,11 @@ class World:
 
 @pytest.mark.parametrize(
     ("cluster", "length"),
-    [(IS_WANTED, 30), (True, 20), pytest.param(IS_WANTED, 120, marks=pytest.mark.long)],
+    [
+        (IS_WANTED, 30),
+        pytest.param(True, 20, marks=pytest.mark.long),
+        pytest.param(IS_WANTED, 120, marks=pytest.mark.long),
+    ],
 )
 def test_a_seeded_history_agrees_with_a_dictionary_and_an_exact_scan(tmp_path, cluster, length):
     with (
