@@ -28,10 +28,10 @@ _SHORTLIST_FACTOR = 0.3
 # If more than this share of the best come from a shortlist's second half, it is likely to have
 # missed some, and one that is `_GROWTH` times as long is taken, up to `_SHORTLISTS` in all.
 _LATE_SHARE = 0.05
-# A page is too small a sample of that share, so up to this many runners-up are counted with it.
-_RUNNERS_UP = 50
 _GROWTH = 3
 _SHORTLISTS = 3
+# A page is too small a sample of that share, so up to this many runners-up are counted with it.
+_RUNNERS_UP = 50
 _FEWEST_RESULTS = 25
 # The share of a shortlist that must be left once labelled or served images are taken out.
 _ENOUGH = 0.8
